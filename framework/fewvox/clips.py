@@ -1,0 +1,27 @@
+"""A clip: one stretch of audio and what is known about it."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Clip:
+    """A stretch of a file (`path`), or of an array (`samples` at `sample_rate`)."""
+
+    id: str
+    path: str | None = None
+    speaker: str | None = None
+    text: str | None = None
+    start: float = 0.0
+    """Seconds into the recording."""
+    end: float | None = None
+    channel: int | None = None
+    samples: np.ndarray | None = field(default=None, repr=False)
+    sample_rate: int | None = None
+    origin: str | None = None
+    """Where the clip was listed, such as `enrol.csv, row 3`."""
+
+    def problem(self, cause: str) -> str:
+        """One line that names the list, the row, the file and the cause."""
+        return ": ".join(filter(None, [self.origin, self.path or self.id, cause]))
