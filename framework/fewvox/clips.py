@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+STANDARD_INPUT = "-"
+"""The path of a clip that is read from a pipe."""
+
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Clip:
@@ -17,6 +20,7 @@ class Clip:
     """Seconds into the recording."""
     end: float | None = None
     channel: int | None = None
+    """Counted from 0. Without it, the channels are mixed."""
     samples: np.ndarray | None = field(default=None, repr=False)
     sample_rate: int | None = None
     origin: str | None = None

@@ -1,0 +1,98 @@
+"""Decoding with FFmpeg: MP3, M4A, AMR, WebM, the sound of a video, and any pipe."""
+
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import av
+import numpy as np
+from av.container import InputContainer
+
+from fewvox.audio.recording import Recording, to_float, truncated
+from fewvox.errors import InputError
+
+# Only formats that hold their own audio. A playlist or a concat list would open other files.
+_FORMATS = (
+    "aac,ac3,aiff,amr,ape,asf,au,avi,caf,eac3,flac,flv,matroska,mov,mp3,mpeg,mpegts,"
+    "nistsphere,ogg,w64,wav,wv"
+)
+_OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
+
+
+class _Nameless:
+    """A file without its name, which FFmpeg would take as a hint or even as a URL."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        # `read1` returns what a pipe holds now, where `read` would wait for a full buffer.
+        self.read = getattr(file, "read1", file.read)
+        if file.seekable():
+            self._file = file
+            self.seek, self.tell = self._seek, file.tell
+
+    def _seek(self, offset: int, whence: int) -> int:
+        try:
+            return self._file.seek(offset, whence)
+        except OSError:
+            return -1
+
+
+def open_container(file: BinaryIO) -> InputContainer:
+    try:
+        return av.open(_Nameless(file), "r", container_options=_OPTIONS, metadata_errors="ignore")
+    except av.FFmpegError:
+        raise InputError("is not audio in a known format, or is truncated or damaged") from None
+
+
+class FfmpegRecording(Recording):
+    def __init__(self, container: InputContainer) -> None:
+        if not container.streams.audio:
+            raise InputError("has no sound track")
+        self._stated_seconds = _stated_seconds(container)
+        self._blocks = _decode(container)
+        self._pending, rate = next(self._blocks, (np.empty((0, 1), np.float32), 0))
+        if not len(self._pending):
+            raise InputError("holds no samples")
+        super().__init__(rate, self._pending.shape[1], None)
+
+    @property
+    def expected_seconds(self) -> float | None:
+        return self._stated_seconds
+
+    def read(self, count: int) -> np.ndarray:
+        pieces, found = [self._pending], len(self._pending)
+        while found < count and (decoded := next(self._blocks, None)):
+            pieces.append(decoded[0])
+            found += len(decoded[0])
+        joined = np.concatenate(pieces) if len(pieces) > 1 else self._pending
+        self._pending = joined[count:]
+        self.position += min(found, count)
+        seconds = self.position / self.rate
+        # A codec's delay and padding make the stated length a little more than the decoded one.
+        if found < count and seconds < 0.98 * (self._stated_seconds or 0) - 0.25:
+            raise truncated(seconds, self._stated_seconds or 0)
+        return to_float(joined[:count])
+
+
+def _stated_seconds(container: InputContainer) -> float | None:
+    """The length, where the file records it and FFmpeg has not guessed it from the bit rate."""
+    stream, name = container.streams.audio[0], container.format.name
+    # An MP3 starts after zero only if it has an encoder's header, which also counts its frames.
+    is_recorded = name.startswith(("mov", "flac")) or (name == "mp3" and stream.start_time)
+    if is_recorded and stream.duration and stream.time_base:
+        return float(stream.duration * stream.time_base)
+    if name.startswith("matroska") and len(container.streams) == 1 and not stream.duration:
+        return container.duration and container.duration / av.time_base
+    return None
+
+
+def _decode(container: InputContainer) -> Iterator[tuple[np.ndarray, int]]:
+    """Blocks of frames × channels with their rate, all in the form of the first."""
+    first = None
+    try:
+        for frame in container.decode(audio=0):
+            form = (frame.sample_rate, frame.layout.nb_channels)
+            if form != (first := first or form):
+                raise InputError("changes its sample rate or channels midway; convert it to WAV")
+            samples = frame.to_ndarray()
+            yield samples.T if frame.format.is_planar else samples.reshape(-1, form[1]), form[0]
+    except av.FFmpegError:
+        raise InputError("is truncated or damaged") from None

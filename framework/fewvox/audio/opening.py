@@ -1,0 +1,76 @@
+"""Choosing a clip's decoder from the first bytes of its file, never from its name."""
+
+import os
+import stat
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from typing import BinaryIO
+
+import numpy as np
+import soundfile
+
+from fewvox.audio import sndfile
+from fewvox.audio.recording import ArrayRecording, Recording
+from fewvox.clips import STANDARD_INPUT, Clip
+from fewvox.errors import InputError
+from fewvox.files import describe
+
+
+def file_problem(path: str) -> str | None:
+    """What one `stat` shows to be wrong with an audio file."""
+    try:
+        status = os.stat(path)  # noqa: PTH116 - building a Path takes longer than the call
+    except (OSError, ValueError) as error:
+        return "is a URL; download it first" if "://" in path else describe(error)
+    if stat.S_ISDIR(status.st_mode):
+        return "is a folder, not an audio file"
+    return "is empty" if stat.S_ISREG(status.st_mode) and not status.st_size else None
+
+
+@contextmanager
+def open_recording(clip: Clip) -> Iterator[Recording]:
+    """The whole recording that `clip` is part of."""
+    if clip.samples is not None:
+        yield ArrayRecording(np.asarray(clip.samples), clip.sample_rate or 0)
+    elif clip.path is None:
+        raise InputError("has neither a path nor samples")
+    elif clip.path == STANDARD_INPUT:
+        if sys.stdin.isatty():
+            raise InputError("pipe audio to standard input, or name a file")
+        with _open_with_ffmpeg(sys.stdin.buffer) as recording:
+            yield recording
+    else:
+        with ExitStack() as stack:
+            try:
+                file = stack.enter_context(open(clip.path, "rb", buffering=0))  # noqa: PTH123
+                recording = _open_file(file, stack)
+            except (OSError, ValueError) as error:
+                raise InputError(file_problem(clip.path) or describe(error)) from None
+            yield recording
+
+
+def _open_file(file: BinaryIO, stack: ExitStack) -> Recording:
+    if file.seekable():
+        header = file.read(sndfile.HEADER_BYTES)
+        if not header:
+            raise InputError("is empty")
+        file.seek(0)
+        if header.startswith(sndfile.SIGNATURES):
+            try:
+                sound = stack.enter_context(sndfile.SequentialFile(file))
+                # A WAV from a pipe may state a length of zero, which only FFmpeg reads past.
+                if sound.frames:
+                    return sndfile.SndfileRecording(sound, header, file)
+            except soundfile.LibsndfileError:
+                pass
+            file.seek(0)
+    return stack.enter_context(_open_with_ffmpeg(file))
+
+
+@contextmanager
+def _open_with_ffmpeg(file: BinaryIO) -> Iterator[Recording]:
+    from fewvox.audio import ffmpeg
+
+    with closing(ffmpeg.open_container(file)) as container:
+        yield ffmpeg.FfmpegRecording(container)

@@ -1,0 +1,89 @@
+"""Decoding with libsndfile: WAV, FLAC, AIFF, NIST SPHERE, Ogg and their relatives."""
+
+import os
+import re
+from typing import BinaryIO
+
+import numpy as np
+import soundfile
+
+from fewvox.audio.recording import Recording, truncated
+from fewvox.errors import InputError
+
+# MP3 is left to FFmpeg: libsndfile guesses the length of some files, and stops at its guess.
+SIGNATURES = (
+    b"RIFF",
+    b"RIFX",
+    b"RF64",
+    b"riff",
+    b"fLaC",
+    b"FORM",
+    b"NIST",
+    b"OggS",
+    b"caff",
+    b".snd",
+)
+HEADER_BYTES = 1024
+
+_SEEKS_EXACTLY = ("PCM", "FLOAT", "DOUBLE", "ULAW", "ALAW")
+_SHORTEST_SEEK = 1 << 14
+_UNKNOWN_FRAMES = 1 << 62
+# A program that writes to a pipe cannot know the size, and states about 2 or 4 GiB instead.
+_PLACEHOLDER_SIZES = (range(0x7F00_0000, 0x8001_0000), range(0xFFFF_0000, 1 << 32))
+_SIZE_SLACK = 64
+
+
+class SequentialFile(soundfile.SoundFile):
+    """After each read of a seekable file, soundfile seeks, and FLAC decodes its frames again."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        # libsndfile closes the descriptor when it refuses a file, so it gets one of its own.
+        super().__init__(os.dup(file.fileno()))
+
+    def seekable(self) -> bool:
+        return False
+
+
+class SndfileRecording(Recording):
+    def __init__(self, sound: SequentialFile, header: bytes, file: BinaryIO) -> None:
+        frames = sound.frames if sound.frames < _UNKNOWN_FRAMES else None
+        super().__init__(sound.samplerate, sound.channels, frames)
+        self._sound = sound
+        _check_complete(header, file, sound.frames)
+
+    def read(self, count: int) -> np.ndarray:
+        if self.frames is not None:
+            count = min(count, self.frames - self.position)
+        block = np.empty((count, self.channels), np.float32)
+        if not count:
+            return block
+        try:
+            found = self._sound.buffer_read_into(block, "float32")
+        except soundfile.LibsndfileError:
+            raise InputError("is truncated or damaged") from None
+        self.position += found
+        if found < count and self.frames is not None:
+            raise truncated(self.position, self.frames)
+        return block[:found]
+
+    def skip_to(self, frame: int) -> None:
+        is_worth_it = _SHORTEST_SEEK < frame - self.position and frame < (self.frames or 0)
+        if is_worth_it and self._sound.subtype.startswith(_SEEKS_EXACTLY):
+            try:
+                self.position = self._sound.seek(frame)
+            except soundfile.LibsndfileError:
+                raise InputError("is truncated or damaged") from None
+        super().skip_to(frame)
+
+
+def _check_complete(header: bytes, file: BinaryIO, frames: int) -> None:
+    """libsndfile reads what is left of a cut-off PCM file without complaint."""
+    if header.startswith((b"RIFF", b"RIFX", b"FORM")):
+        stated = int.from_bytes(header[4:8], "little" if header.startswith(b"RIFF") else "big")
+        size = os.fstat(file.fileno()).st_size
+        if size + _SIZE_SLACK < stated and not any(stated in r for r in _PLACEHOLDER_SIZES):
+            raise truncated(size, stated)
+    elif header.startswith(b"NIST"):
+        count = re.search(rb"sample_count -i (\d+)", header)
+        if count and frames < int(count[1]):
+            raise truncated(frames, int(count[1]))
