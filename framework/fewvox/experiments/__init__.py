@@ -1,0 +1,1 @@
+"""Experiments: enrol, test and measure, for one recipe or many."""

@@ -1,0 +1,102 @@
+"""The scores of an experiment beside the right answers, seen as rankings and as trials."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from fewvox import measures
+
+
+@dataclass(frozen=True, eq=False)
+class Rankings:
+    """Every test clip against every enrolled speaker."""
+
+    speakers: Sequence[str]
+    clips: Sequence[str]
+    scores: np.ndarray
+    """Clips × speakers. Minus infinity where a pair has no score."""
+    truth: np.ndarray
+    """The column of each clip's own speaker."""
+
+    @cached_property
+    def ranks(self) -> np.ndarray:
+        return measures.true_ranks(self.scores, self.truth)
+
+    @cached_property
+    def guesses(self) -> np.ndarray:
+        return measures.best_guesses(self.scores, self.truth)
+
+    def top(self, count: int) -> float:
+        """The share of clips whose own speaker is among the `count` best."""
+        return float(np.mean(self.ranks <= count))
+
+    def errors_by_speaker(self) -> tuple[np.ndarray, np.ndarray]:
+        """How many of each speaker's clips were wrong, and how many there were."""
+        return (
+            np.bincount(self.truth[self.ranks > 1], minlength=len(self.speakers)),
+            np.bincount(self.truth, minlength=len(self.speakers)),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Trials:
+    """Claims that a test clip is an enrolled voice. The arrays have one entry for each claim."""
+
+    enrolled: Sequence[str]
+    clips: Sequence[str]
+    enrolled_index: np.ndarray
+    clip_index: np.ndarray
+    is_target: np.ndarray
+    scores: np.ndarray
+    speaker: np.ndarray
+    """A number for whoever is speaking in the test clip: the unit that intervals resample."""
+
+    @classmethod
+    def pooled(cls, rankings: Rankings) -> Self:
+        """Every scored pair. A clip's own speaker stays in even with no score, as a miss."""
+        counted = np.isfinite(rankings.scores)
+        counted[np.arange(len(counted)), rankings.truth] = True
+        clip, enrolled = (index.astype(np.int32) for index in np.nonzero(counted))
+        speaker = rankings.truth.astype(np.int32)[clip]
+        scores = rankings.scores[counted]
+        return cls(
+            rankings.speakers, rankings.clips, enrolled, clip, enrolled == speaker, scores, speaker
+        )
+
+    @property
+    def targets(self) -> np.ndarray:
+        return self.scores[self.is_target]
+
+    @property
+    def nontargets(self) -> np.ndarray:
+        return self.scores[~self.is_target]
+
+    @cached_property
+    def curve(self) -> measures.DetectionCurve | None:
+        """None unless there are trials of both kinds."""
+        if self.is_target.all() or not self.is_target.any():
+            return None
+        return measures.DetectionCurve.from_scores(self.targets, self.nontargets)
+
+    def as_rankings(self) -> Rankings | None:
+        """The same scores, if the trials name every pair once and each clip has one target."""
+        shape = len(self.clips), len(self.enrolled)
+        if len(self.scores) != shape[0] * shape[1]:
+            return None
+        scores = np.full(shape, np.nan, dtype=self.scores.dtype)
+        scores[self.clip_index, self.enrolled_index] = self.scores
+        owners = np.zeros(shape, dtype=bool)
+        owners[self.clip_index, self.enrolled_index] = self.is_target
+        if np.isnan(scores).any() or (owners.sum(axis=1) != 1).any():
+            return None
+        return Rankings(self.enrolled, self.clips, scores, owners.argmax(axis=1))
+
+    def errors_by_speaker(self, eer: float) -> tuple[np.ndarray, np.ndarray]:
+        """Each speaker's errors and trials at the EER's threshold, both kinds weighing alike."""
+        threshold = np.quantile(self.nontargets, 1 - eer, method="higher")
+        weights = np.where(self.is_target, np.sum(~self.is_target), np.sum(self.is_target))
+        wrong = (self.scores > threshold) != self.is_target
+        return np.bincount(self.speaker, weights * wrong), np.bincount(self.speaker, weights)

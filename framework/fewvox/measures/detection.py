@@ -1,0 +1,97 @@
+"""Verification measures: the detection curve, EER, minDCF and Cllr."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from fewvox.measures.resampling import Interval, percentile_interval, resampled_totals
+
+TARGET_PRIOR = 0.01
+_INTERVAL_THRESHOLDS = 41
+
+
+@dataclass(frozen=True, eq=False)
+class DetectionCurve:
+    """Both error rates at rising thresholds. A trial is accepted when it scores above one."""
+
+    thresholds: np.ndarray
+    misses: np.ndarray
+    false_alarms: np.ndarray
+
+    @classmethod
+    def from_scores(cls, targets: np.ndarray, nontargets: np.ndarray) -> Self:
+        """The curve's corners. They lie on either side of each target score."""
+        targets, nontargets = np.sort(targets), np.sort(nontargets)
+        distinct = targets[np.append(True, targets[1:] != targets[:-1]) & np.isfinite(targets)]
+        corners = np.stack([np.nextafter(distinct, -np.inf), distinct], axis=1).ravel()
+        ends = np.array([-np.inf, np.inf], dtype=corners.dtype)
+        thresholds = np.concatenate([ends[:1], corners, ends[1:]])
+        misses = np.searchsorted(targets, thresholds, side="right") / len(targets)
+        rejected = np.searchsorted(nontargets, thresholds, side="right")
+        return cls(thresholds, misses, (len(nontargets) - rejected) / len(nontargets))
+
+    @property
+    def eer(self) -> float:
+        """The rate at which the curve crosses misses = false alarms."""
+        return float(_crossing(self.misses[None], self.false_alarms[None])[0])
+
+    def min_dcf(self, target_prior: float = TARGET_PRIOR) -> float:
+        """The least detection cost at any threshold, where the best fixed answer costs 1."""
+        cost = target_prior * self.misses + (1 - target_prior) * self.false_alarms
+        return min(1.0, float(cost.min()) / min(target_prior, 1 - target_prior))
+
+
+def cllr(targets: np.ndarray, nontargets: np.ndarray) -> float:
+    """The cost in bits of reading scores as natural log-likelihood ratios; 1 is no better than 0s.
+
+    A trial with no score offers no evidence, so it counts as a ratio of one.
+    """
+
+    def bits(evidence_against: np.ndarray) -> float:
+        known = np.where(np.isfinite(evidence_against), evidence_against, 0)
+        softplus = np.maximum(known, 0) + np.log1p(np.exp(-np.abs(known)))
+        return float(softplus.mean(dtype=np.float64) / np.log(2))
+
+    return (bits(-targets) + bits(nontargets)) / 2
+
+
+def eer_interval(
+    curve: DetectionCurve,
+    scores: np.ndarray,
+    is_target: np.ndarray,
+    speaker: np.ndarray,
+    seed: int = 0,
+) -> Interval:
+    """A 95% interval for the EER. `speaker` numbers who is speaking in each trial's test clip.
+
+    Each speaker's trials are counted once, between a few thresholds that crowd around the EER,
+    so that a resample costs the same however many trials there are.
+    """
+    wanted_gaps = np.linspace(-1, 1, _INTERVAL_THRESHOLDS) ** 5
+    corners = np.searchsorted(curve.misses - curve.false_alarms, wanted_gaps)
+    corners = np.clip([corners - 1, corners], 0, len(curve.thresholds) - 1)
+    thresholds = curve.thresholds[sorted({0, *corners.ravel(), len(curve.thresholds) - 1})]
+
+    cells = (speaker * 2 + is_target) * len(thresholds) + np.searchsorted(thresholds, scores)
+    width = 2 * len(thresholds)
+    counts = np.bincount(cells, minlength=(int(speaker.max()) + 1) * width).reshape(-1, width)
+    counts = counts[counts.any(axis=1)]
+    rejected = counts.reshape(len(counts), 2, -1).cumsum(axis=2).reshape(len(counts), -1)
+
+    drawn = resampled_totals(rejected, seed).reshape(-1, 2, len(thresholds))
+    drawn = drawn[(drawn[:, :, -1] > 0).all(axis=1)]
+    shares = drawn / drawn[:, :, -1:]
+    low, high = percentile_interval(_crossing(shares[:, 1], 1 - shares[:, 0]), len(counts))
+    return min(low, curve.eer), max(high, curve.eer)
+
+
+def _crossing(misses: np.ndarray, false_alarms: np.ndarray) -> np.ndarray:
+    """Where each row's two rates meet, by a straight line between the corners on either side."""
+    gap = misses - false_alarms
+    rows = np.arange(len(gap))
+    after = np.argmax(gap >= 0, axis=1)
+    before = np.maximum(after - 1, 0)
+    rise = gap[rows, after] - gap[rows, before]
+    back = np.divide(gap[rows, after], rise, out=np.zeros_like(rise), where=rise > 0)
+    return misses[rows, after] - back * (misses[rows, after] - misses[rows, before])

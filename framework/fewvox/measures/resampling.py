@@ -1,0 +1,103 @@
+"""Intervals and tests that treat the speaker as the unit, since one person's clips err together."""
+
+from collections.abc import Iterator
+from math import sqrt
+from statistics import NormalDist
+
+import numpy as np
+
+Interval = tuple[float, float]
+
+CONFIDENCE = 0.95
+RESAMPLES = 2000
+SIGN_PATTERNS = 2**14
+_BLOCK_CELLS = 2**21
+_Z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
+
+
+def resampled_totals(counts: np.ndarray, seed: int) -> np.ndarray:
+    """Totals of `counts` (speakers × columns), a row for each draw of speakers."""
+    speakers = len(counts)
+    generator = np.random.default_rng(seed)
+    totals = []
+    for rows in _block_sizes(RESAMPLES, speakers):
+        drawn = generator.integers(speakers, size=(rows, speakers))
+        drawn += np.arange(rows)[:, None] * speakers
+        times_drawn = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape)
+        totals.append(times_drawn @ counts.astype(np.float64))
+    return np.concatenate(totals)
+
+
+def percentile_interval(estimates: np.ndarray, speakers: int) -> Interval:
+    """The percentile interval, widened as Student's t widens a normal one for a small sample."""
+    freedom = max(speakers - 1, 1)
+    student = (
+        _Z + (_Z**3 + _Z) / (4 * freedom) + (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / (96 * freedom**2)
+    )
+    tail = NormalDist().cdf(-student * sqrt(speakers / freedom))
+    ordered = np.sort(estimates)
+    outside = int(tail * len(ordered))
+    return float(ordered[outside]), float(ordered[-1 - outside])
+
+
+def rate_interval(events: np.ndarray, clips: np.ndarray, seed: int = 0) -> Interval:
+    """A 95% interval for Σevents / Σclips, given both counts for each speaker.
+
+    It is never narrower than Wilson's interval for independent clips: resampling alone would
+    claim certainty when there is one speaker, or no error.
+    """
+    low, high = _ratio_interval(events, clips, seed)
+    total = int(clips.sum())
+    rate = int(events.sum()) / total
+    centre = (rate * total + _Z**2 / 2) / (total + _Z**2)
+    reach = _Z * sqrt(rate * (1 - rate) * total + _Z**2 / 4) / (total + _Z**2)
+    return max(0.0, min(low, centre - reach)), min(1.0, max(high, centre + reach))
+
+
+def difference_interval(extra_errors: np.ndarray, clips: np.ndarray, seed: int = 0) -> Interval:
+    """A 95% interval for the gap between two error rates measured on the same clips.
+
+    `extra_errors` is, for each speaker, one system's errors minus the other's.
+    """
+    return _ratio_interval(extra_errors, clips, seed)
+
+
+def sign_flip_p_value(extra_errors: np.ndarray, seed: int = 0) -> float:
+    """How often swapping the two systems, speaker by speaker, gives a gap at least as large.
+
+    Exact when the systems differ on 14 speakers or fewer, and sampled otherwise.
+    """
+    gaps = extra_errors[extra_errors != 0].astype(np.float64)
+    observed = abs(gaps.sum())
+
+    def as_large(swapped: np.ndarray) -> int:
+        return int(np.count_nonzero(np.abs(gaps.sum() - 2 * (swapped @ gaps)) >= observed))
+
+    if 2 ** len(gaps) <= SIGN_PATTERNS:
+        every_pattern = np.arange(2 ** len(gaps))[:, None] >> np.arange(len(gaps)) & 1
+        return as_large(every_pattern) / len(every_pattern)
+    generator = np.random.default_rng(seed)
+    found = sum(
+        as_large(generator.integers(2, size=(rows, len(gaps)), dtype=bool))
+        for rows in _block_sizes(SIGN_PATTERNS, len(gaps))
+    )
+    return (found + 1) / (SIGN_PATTERNS + 1)
+
+
+def holm_adjusted(p_values: np.ndarray) -> np.ndarray:
+    """Holm's correction, which holds the chance of any false finding to the level asked for."""
+    order = np.argsort(p_values)
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return np.minimum(adjusted, 1.0)
+
+
+def _ratio_interval(events: np.ndarray, clips: np.ndarray, seed: int) -> Interval:
+    counts = np.stack([events, clips], axis=1)[clips > 0]
+    totals = resampled_totals(counts, seed)
+    return percentile_interval(totals[:, 0] / totals[:, 1], len(counts))
+
+
+def _block_sizes(rows: int, columns: int) -> Iterator[int]:
+    step = max(1, _BLOCK_CELLS // columns)
+    return (min(step, rows - start) for start in range(0, rows, step))

@@ -1,0 +1,63 @@
+"""Writing reports and figures to files."""
+
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from fewvox.errors import InputError
+from fewvox.experiments.comparisons import Comparison, as_comparison
+from fewvox.experiments.results import Result
+from fewvox.files import atomic_write, check_writable, describe
+from fewvox.report.tables import tables, to_csv, to_markdown
+
+
+def to_json(results: Result | Comparison) -> str:
+    return json.dumps(results.to_dict(), allow_nan=False, default=str)
+
+
+def _html(results: Result | Comparison) -> str:
+    from fewvox.report.page import to_html
+
+    return to_html(as_comparison(results))
+
+
+_FORMATS: dict[str, Callable[[Result | Comparison], str]] = {
+    ".html": _html,
+    ".json": lambda results: to_json(results) + "\n",
+    ".csv": lambda results: to_csv(as_comparison(results)),
+    ".md": lambda results: "\n".join(map(to_markdown, tables(as_comparison(results)))),
+}
+
+
+def check_report(path: str | os.PathLike[str]) -> None:
+    """Raise now, before the long work, if `save_report` would refuse `path`."""
+    if Path(path).suffix.lower() not in _FORMATS:
+        raise InputError(f"{path}: a report's name must end in one of {', '.join(_FORMATS)}")
+    check_writable(path)
+
+
+def save_report(results: Result | Comparison, path: str | os.PathLike[str]) -> None:
+    """Write a page (`.html`) or tables (`.json`, `.csv`, `.md`), as the extension says."""
+    check_report(path)
+    text = _FORMATS[Path(path).suffix.lower()](results)
+    with atomic_write(path) as temporary:
+        temporary.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+
+
+def save_figures(results: Result | Comparison, folder: str | os.PathLike[str]) -> list[Path]:
+    """Write each figure of the report as SVG and PNG, and return their paths."""
+    from fewvox.report.figures import plots
+    from fewvox.report.images import render
+
+    try:
+        Path(folder).mkdir(exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot be made: {describe(error)}") from None
+    paths = []
+    for plot in plots(as_comparison(results)):
+        for image_format in ("svg", "png"):
+            paths.append(Path(folder, f"{plot.name}.{image_format}"))
+            with atomic_write(paths[-1]) as temporary:
+                temporary.write_bytes(render(plot, image_format))
+    return paths
