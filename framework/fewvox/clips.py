@@ -1,5 +1,6 @@
 """A clip: one stretch of audio and what is known about it."""
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -29,3 +30,12 @@ class Clip:
     def problem(self, cause: str) -> str:
         """One line that names the list, the row, the file and the cause."""
         return ": ".join(filter(None, [self.origin, self.path or self.id, cause]))
+
+
+def span_problem(clip: Clip) -> str | None:
+    """What is wrong with a clip's start and end, whatever the recording."""
+    if not 0 <= clip.start < math.inf:
+        return f"the segment cannot start at {clip.start:g} s"
+    if clip.end is not None and not clip.start < clip.end:
+        return f"the segment ends at {clip.end:g} s, not after its start at {clip.start:g} s"
+    return None

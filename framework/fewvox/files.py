@@ -3,6 +3,7 @@
 import gzip
 import os
 import secrets
+import stat
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -46,6 +47,17 @@ def describe(error: Exception) -> str:
         return "no such file"
     cause = getattr(error, "strerror", None) or str(error)
     return cause[:1].lower() + cause[1:]
+
+
+def file_problem(path: str) -> str | None:
+    """What one `stat` shows to be wrong with an audio file."""
+    try:
+        status = os.stat(path)  # noqa: PTH116 - building a Path takes longer than the call
+    except (OSError, ValueError) as error:
+        return "is a URL; download it first" if "://" in path else describe(error)
+    if stat.S_ISDIR(status.st_mode):
+        return "is a folder, not an audio file"
+    return "is empty" if stat.S_ISREG(status.st_mode) and not status.st_size else None
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:

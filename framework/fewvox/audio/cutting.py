@@ -1,6 +1,5 @@
 """Cutting any number of clips from a recording in one pass over it."""
 
-import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from fewvox.audio.mono import MonoConverter
 from fewvox.audio.recording import BLOCK_FRAMES, Recording
-from fewvox.clips import Clip
+from fewvox.clips import Clip, span_problem
 from fewvox.errors import InputError
 from fewvox.limits import MAX_CLIP_HOURS, MAX_CLIP_SECONDS
 
@@ -50,15 +49,6 @@ class Cut:
         if self.first >= frames or (clip.end or 0) > seconds + END_TOLERANCE_SECONDS:
             verb, time = ("starts", clip.start) if self.first >= frames else ("ends", clip.end)
             raise InputError(f"the segment {verb} at {time:g} s, past the end at {seconds:.2f} s")
-
-
-def span_problem(clip: Clip) -> str | None:
-    """What is wrong with a clip's start and end, whatever the recording."""
-    if not 0 <= clip.start < math.inf:
-        return f"the segment cannot start at {clip.start:g} s"
-    if clip.end is not None and not clip.start < clip.end:
-        return f"the segment ends at {clip.end:g} s, not after its start at {clip.start:g} s"
-    return None
 
 
 def expected_seconds(clip: Clip, recording: Recording) -> float | None:

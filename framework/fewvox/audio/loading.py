@@ -10,10 +10,11 @@ from functools import cache
 import numpy as np
 
 from fewvox.audio.conditioning import Audio, condition_cut
-from fewvox.audio.cutting import TOO_LONG, Cut, cut_clips, expected_seconds, span_problem
-from fewvox.audio.opening import file_problem, open_recording
-from fewvox.clips import STANDARD_INPUT, Clip
+from fewvox.audio.cutting import TOO_LONG, Cut, cut_clips, expected_seconds
+from fewvox.audio.opening import open_recording
+from fewvox.clips import STANDARD_INPUT, Clip, span_problem
 from fewvox.errors import InputError
+from fewvox.files import file_problem
 from fewvox.limits import MAX_CLIP_SECONDS
 
 _MOST_THREADS = 8

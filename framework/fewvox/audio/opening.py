@@ -1,7 +1,5 @@
 """Choosing a clip's decoder from the first bytes of its file, never from its name."""
 
-import os
-import stat
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -14,18 +12,7 @@ from fewvox.audio import sndfile
 from fewvox.audio.recording import ArrayRecording, Recording
 from fewvox.clips import STANDARD_INPUT, Clip
 from fewvox.errors import InputError
-from fewvox.files import describe
-
-
-def file_problem(path: str) -> str | None:
-    """What one `stat` shows to be wrong with an audio file."""
-    try:
-        status = os.stat(path)  # noqa: PTH116 - building a Path takes longer than the call
-    except (OSError, ValueError) as error:
-        return "is a URL; download it first" if "://" in path else describe(error)
-    if stat.S_ISDIR(status.st_mode):
-        return "is a folder, not an audio file"
-    return "is empty" if stat.S_ISREG(status.st_mode) and not status.st_size else None
+from fewvox.files import describe, file_problem
 
 
 @contextmanager

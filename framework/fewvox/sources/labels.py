@@ -1,0 +1,64 @@
+"""Speakers' names and texts, and the patterns that read them from paths."""
+
+import os
+import re
+import unicodedata
+
+from fewvox.errors import InputError, suggest
+
+_LABELS = ("speaker", "text")
+_TOKEN = re.compile(r"(\{\w*\}|\*)")
+
+
+def normalise_name(name: str) -> str:
+    """One spelling for names that look the same: composed accents and no outer spaces."""
+    return unicodedata.normalize("NFC", name).strip()
+
+
+class Pattern:
+    """A template for the end of a path, such as `{speaker}/{text}-{take}.wav`.
+
+    `{speaker}` and `{text}` are read. Any other field, and `*`, stands for a part to ignore.
+    """
+
+    def __init__(self, template: str) -> None:
+        self._template = template
+        self._tokens = _TOKEN.split(normalise_name(template).replace("\\", "/").removeprefix("./"))
+        fields = [token[1:-1] for token in self._tokens[1::2] if token != "*"]
+        if not set(fields) & set(_LABELS):
+            hint = f"; {suggest(fields[0], _LABELS)}" if fields else ""
+            raise InputError(f"the pattern {template!r} has no {{speaker}} or {{text}}{hint}")
+        self._has_extension = "." in "".join(self._tokens).rpartition("/")[2]
+        # Takes are usually numbers, which settles `mary_ann_2.wav`; so that reading comes first.
+        self._readings = [
+            (self._compile("[^/]+?", other), self._compile("[^/]+", other))
+            for other in (r"\d+", "[^/]+")
+        ]
+
+    def labels(self, path: str) -> dict[str, str]:
+        name = normalise_name(os.path.abspath(path)).replace(os.sep, "/")  # noqa: PTH100
+        if not self._has_extension:
+            name = os.path.splitext(name)[0]  # noqa: PTH122
+        for shortest, longest in self._readings:
+            if (first := shortest.search(name)) and (last := longest.search(name)):
+                if first.groupdict() != last.groupdict() and "*" not in self._tokens:
+                    raise InputError(
+                        f"the pattern {self._template!r} can be read as {first.groupdict()} or "
+                        f"{last.groupdict()}; write * for the part to ignore, or use a manifest"
+                    )
+                return {label: value.strip() for label, value in first.groupdict().items()}
+        raise InputError(f"does not match the pattern {self._template!r}")
+
+    def _compile(self, label: str, other: str) -> re.Pattern[str]:
+        parts = []
+        for position, token in enumerate(self._tokens):
+            name = token[1:-1]
+            if position % 2 == 0:
+                parts.append(re.escape(token))
+            elif name not in _LABELS:
+                parts.append("[^/]*" if token == "*" else other)
+            elif token in self._tokens[:position]:
+                parts.append(f"(?P={name})")
+            else:
+                parts.append(f"(?P<{name}>{label})")
+        return re.compile(f"(?:^|/){''.join(parts)}$", re.IGNORECASE)

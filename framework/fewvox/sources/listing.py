@@ -1,0 +1,116 @@
+"""What every kind of list shares: finding its files, and gathering its clips and problems."""
+
+import os
+import sys
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from fewvox.clips import Clip, span_problem
+from fewvox.errors import InputError
+from fewvox.files import file_problem, read_lines
+from fewvox.limits import MAX_MANIFEST_ROWS
+from fewvox.sources.labels import Pattern, normalise_name
+
+
+@dataclass
+class Listing:
+    """The clips and problems found so far, and the caller's labels, which every clip gets."""
+
+    pattern: Pattern | None = None
+    speaker: str | None = None
+    text: str | None = None
+    channel: int | None = None
+    allow_missing: bool = False
+    clips: list[Clip] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    _uses: dict[str, int] = field(default_factory=dict)
+
+    def add(self, name: str, path: str | None, **fields: Any) -> None:
+        """Add a clip with the given fields of `Clip`. Its id is `name`, numbered if repeated."""
+        if self.pattern and path:
+            self._read_pattern(self.pattern, path, fields)
+        speaker, text = self.speaker or fields.get("speaker"), self.text or fields.get("text")
+        fields["speaker"] = speaker and (sys.intern(normalise_name(speaker)) or None)
+        fields["text"] = text and (sys.intern(normalise_name(text)) or None)
+        if self.channel is not None:
+            fields["channel"] = self.channel
+        clip = Clip(self._unique(name), path, **fields)
+        if cause := span_problem(clip):
+            self.problems.append(clip.problem(cause))
+        self.clips.append(clip)
+
+    def _unique(self, name: str) -> str:
+        unique = name
+        while unique in self._uses:
+            self._uses[name] += 1
+            unique = f"{name}#{self._uses[name]}"
+        self._uses[unique] = 1
+        return unique
+
+    def _read_pattern(self, pattern: Pattern, path: str, fields: dict) -> None:
+        """The labels in a list stand. A pattern fills their gaps, and overrules folders' names."""
+        is_listed = bool(fields.get("origin"))
+        try:
+            for label, value in pattern.labels(path).items():
+                if not (is_listed and fields.get(label)):
+                    fields[label] = value
+        except InputError as error:
+            if not (is_listed and fields.get("speaker")):
+                self.problems.append(Clip(path, origin=fields.get("origin")).problem(str(error)))
+
+
+class Locator:
+    """Finds a list's audio files. A relative path is tried in each of `folders` in turn."""
+
+    def __init__(self, listing: Listing, folders: Sequence[Path]) -> None:
+        self._listing = listing
+        self._prefixes = ["" if folder == Path() else f"{folder}{os.sep}" for folder in folders]
+        self._latest: tuple[str, str, str | None] = ("", "", "no such file")
+
+    def locate(self, written: str, origin: str) -> str:
+        """The path to open. If there is no such file, that is a problem of the row at `origin`."""
+        if written != self._latest[0]:
+            self._latest = (written, *self._search(written))
+        _, path, cause = self._latest
+        if cause and not self._listing.allow_missing:
+            self._listing.problems.append(f"{origin}: {path}: {cause}")
+        return path
+
+    def _search(self, written: str) -> tuple[str, str | None]:
+        if "://" in written:
+            return written, "is a URL; download it first"
+        likeliest = None
+        for path in self._candidates(written):
+            if not (cause := file_problem(path)):
+                return path, None
+            likeliest = likeliest or (path, cause)
+            # An empty file is the one that was meant, so look no further.
+            if os.path.lexists(path):
+                return path, cause
+        assert likeliest
+        return likeliest
+
+    def _candidates(self, written: str) -> Iterator[str]:
+        path = os.path.expanduser(written.replace("\\", "/"))  # noqa: PTH111 - Path is slow
+        for prefix in [""] if os.path.isabs(path) else self._prefixes:  # noqa: PTH117
+            yield "./-" if prefix + path == "-" else prefix + path
+            if not path.isascii():
+                yield prefix + unicodedata.normalize("NFC", path)
+                yield prefix + unicodedata.normalize("NFD", path)
+
+
+def conventional_folders(folder: Path) -> list[Path]:
+    """Kaldi and lhotse write paths from where they were run, usually above the list."""
+    return [Path(), folder, *list(folder.absolute().parents)[:3]]
+
+
+def read_rows(path: Path, limit: int | None = None) -> Iterator[str]:
+    """The lines of a list. One with too many is refused before any is parsed."""
+    limit = limit or MAX_MANIFEST_ROWS
+    could_exceed = path.is_file() and (path.suffix == ".gz" or path.stat().st_size > limit)
+    if could_exceed and any(number > limit for number, _ in enumerate(read_lines(path))):
+        raise InputError(f"{path}: has more than the limit of {limit:,} rows; split it")
+    return read_lines(path)

@@ -1,0 +1,122 @@
+"""Telling what kind of source the user gave, and reading it."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import fields, replace
+from numbers import Real
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from fewvox.clips import STANDARD_INPUT, Clip
+from fewvox.errors import InputError
+from fewvox.files import describe
+from fewvox.sources.folders import read_folder, starts_like_audio
+from fewvox.sources.kaldi import read_kaldi
+from fewvox.sources.labels import Pattern, normalise_name
+from fewvox.sources.listing import Listing
+from fewvox.sources.records import read_records
+from fewvox.sources.tables import read_table
+
+Source: TypeAlias = (
+    str
+    | os.PathLike[str]
+    | Clip
+    | tuple[np.ndarray, int]
+    | Mapping[str, "Source"]
+    | Iterable["Source"]
+)
+
+_LIST_READERS = {
+    **dict.fromkeys([".csv", ".tsv", ".tab", ".txt", ".lst", ".list"], read_table),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], read_records),
+    ".scp": read_kaldi,
+}
+_WORKBOOKS = (".xlsx", ".xls", ".ods", ".numbers")
+_CLIP_FIELDS = [field.name for field in fields(Clip) if field.name not in ("id", "path")]
+
+
+def read_clips(
+    source: Source,
+    *,
+    pattern: str | None = None,
+    speaker: str | None = None,
+    text: str | None = None,
+    channel: int | None = None,
+    allow_missing: bool = False,
+) -> list[Clip]:
+    """The clips of a source, in order, with unique ids. No audio is decoded.
+
+    A source is an audio file, a folder, a manifest, a Kaldi folder, `-` for standard input, a
+    `Clip`, `(samples, sample_rate)`, a mapping from speakers to sources, or several sources.
+    `speaker`, `text` and `channel` apply to every clip; `pattern` reads labels from paths.
+
+    One `InputError` lists every problem, including a list's missing files unless `allow_missing`.
+    An audio file that is named directly always becomes a clip, and is checked when it is loaded.
+    """
+    if speaker is not None and not normalise_name(speaker):
+        raise InputError("the speaker's name is blank")
+    listing = Listing(Pattern(pattern) if pattern else None, speaker, text, channel, allow_missing)
+    _read(source, listing)
+    if listing.problems:
+        raise InputError(*listing.problems)
+    return listing.clips
+
+
+def _read(source: Any, listing: Listing) -> None:
+    if isinstance(source, Clip):
+        listing.add(source.id, source.path, **{key: getattr(source, key) for key in _CLIP_FIELDS})
+    elif isinstance(source, str | os.PathLike):
+        try:
+            _read_path(os.fspath(source), listing)
+        except InputError as error:
+            listing.problems.extend(error.problems)
+        except OSError as error:
+            listing.problems.append(f"{source}: {describe(error)}")
+    elif isinstance(source, Mapping):
+        for speaker, part in source.items():
+            _read(part, replace(listing, speaker=listing.speaker or str(speaker)))
+    elif isinstance(source, tuple) and len(source) == 2 and any(map(_is_number, source)):
+        # SciPy returns the rate first.
+        samples, rate = source[::-1] if _is_number(source[0]) else source
+        listing.add("array", None, samples=np.asarray(samples), sample_rate=round(rate))
+    elif _is_number(source) or getattr(getattr(source, "dtype", None), "kind", "O") in "iuf":
+        raise InputError("samples need their rate: give (samples, sample_rate)")
+    elif isinstance(source, Iterable) and not isinstance(source, bytes) and not _is_file(source):
+        for part in source:
+            _read(part, listing)
+    else:
+        raise InputError(f"expected a path or (samples, sample_rate), not {type(source).__name__}")
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real)
+
+
+def _is_file(value: object) -> bool:
+    return hasattr(value, "read")
+
+
+def _read_path(written: str, listing: Listing) -> None:
+    if not written:
+        raise InputError("a path is blank")
+    path = Path(os.path.expanduser(written))  # noqa: PTH111 - Path's raises for an unknown user
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    known = len(listing.clips) + len(listing.problems)
+    if written == STANDARD_INPUT or "://" in written:
+        listing.add(written, written)
+    elif (path / "wav.scp").exists():
+        read_kaldi(path / "wav.scp", listing)
+    elif path.is_dir():
+        read_folder(path, listing)
+    elif suffix in _LIST_READERS and not starts_like_audio(path):
+        _LIST_READERS[suffix](path, listing)
+    elif suffix in _WORKBOOKS:
+        raise InputError(f"{path}: is a workbook; save the sheet as 'CSV UTF-8'")
+    elif not suffix and not path.exists():
+        raise InputError(f"{path}: no such file or folder")
+    else:
+        listing.add(written, str(path) if written.startswith("~") else written)
+    if len(listing.clips) + len(listing.problems) == known:
+        raise InputError(f"{path}: lists no clips")
