@@ -7,9 +7,11 @@ import numpy as np
 import soxr
 
 from fewvox.audio.activity import BLOCK_SECONDS, find_activity
+from fewvox.audio.bandwidth import is_narrowband
 from fewvox.audio.cutting import GatheredCut, cut_clips
 from fewvox.audio.recording import BLOCK_FRAMES, ArrayRecording
-from fewvox.audio.spectra import analyse
+from fewvox.audio.spectra import GLANCE_FRAMES, power_spectra, spread
+from fewvox.audio.speech import check_speech
 from fewvox.clips import Clip
 from fewvox.errors import InputError
 
@@ -61,12 +63,12 @@ def condition_cut(cut: GatheredCut, sample_rate: int) -> Audio:
     decoded = cut.samples
     digest = hashlib.sha256(decoded.data).hexdigest()[:32]
     samples = _strip_constant_ends(decoded)
-    if not len(samples):
-        raise InputError("holds no speech, only silence")
-    samples -= np.add.reduce(samples) / len(samples)
+    samples -= np.add.reduce(samples) / max(len(samples), 1)
     block = round(BLOCK_SECONDS * sample_rate)
     activity = find_activity(samples, block)
-    narrowband = analyse(samples, sample_rate, activity)
+    glance = power_spectra(samples, sample_rate, spread(activity.sustained, GLANCE_FRAMES))
+    check_speech(samples, sample_rate, activity, glance)
+    narrowband = cut.is_narrowband or is_narrowband(samples, sample_rate, activity, glance)
     samples = _shorten_silences(samples, activity.blocks, block)
     samples *= SPEECH_LEVEL / activity.level
     return Audio(

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from fewvox.audio.bandwidth import NARROWBAND_RATE
 from fewvox.audio.mono import MonoConverter
 from fewvox.audio.recording import BLOCK_FRAMES, Recording
 from fewvox.clips import Clip, span_problem
@@ -32,6 +33,7 @@ class Cut:
         if recording.frames is not None:
             self._check_within(recording.frames)
         self.converter = MonoConverter(recording, clip.channel, sample_rate)
+        self.is_narrowband = recording.rate <= NARROWBAND_RATE
         self.is_finished = False
 
     def take(self, block: np.ndarray) -> np.ndarray:

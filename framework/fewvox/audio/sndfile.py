@@ -67,7 +67,7 @@ class SndfileRecording(Recording):
         return block[:found]
 
     def skip_to(self, frame: int) -> None:
-        is_worth_it = _SHORTEST_SEEK < frame - self.position and frame < (self.frames or 0)
+        is_worth_it = frame - self.position > _SHORTEST_SEEK and frame < (self.frames or 0)
         if is_worth_it and self._sound.subtype.startswith(_SEEKS_EXACTLY):
             try:
                 self.position = self._sound.seek(frame)

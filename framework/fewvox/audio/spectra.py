@@ -1,17 +1,38 @@
-"""What the spectra of a few frames tell of a clip."""
+"""The power spectra of a few frames of a clip, for the checks of speech and of bandwidth."""
+
+from functools import cache
 
 import numpy as np
 
-from fewvox.audio.activity import Activity
-from fewvox.errors import InputError
+from fewvox.audio.activity import BLOCK_SECONDS
+
+BIN_HZ = 25
+"""Frames last 40 ms at every sample rate, so a bin always means the same frequency."""
+
+GLANCE_FRAMES = 8
+CLOSE_LOOK_FRAMES = 128
+
+_FRAME_BLOCKS = 4
+_NEVER_ZERO = 1e-24
 
 
-def analyse(samples: np.ndarray, rate: int, activity: Activity) -> bool:
-    """Whether the clip is narrowband. Raises `InputError` if it is a steady sound."""
-    if activity.peak < 2 * activity.floor:
-        raise InputError("holds no speech, only a steady sound")
-    block, size = round(rate / 100), round(rate * 0.032)
-    chosen = activity.blocks[np.arange(12) * len(activity.blocks) // 12] * block
-    frames = samples[np.minimum(chosen, len(samples) - size)[:, None] + np.arange(size)]
-    power = np.square(np.abs(np.fft.rfft(frames * np.hanning(size)))).sum(axis=0)
-    return bool(power[144:224].sum() < 1e-3 * power[80:110].sum())
+def spread(blocks: np.ndarray, count: int) -> np.ndarray:
+    """At most `count` of `blocks`, evenly spaced."""
+    if len(blocks) <= count:
+        return blocks
+    return blocks[np.arange(len(blocks), 2 * count * len(blocks), 2 * len(blocks)) // (2 * count)]
+
+
+def power_spectra(samples: np.ndarray, rate: int, blocks: np.ndarray) -> np.ndarray:
+    """Frames × bins, for a frame around each block."""
+    block = round(BLOCK_SECONDS * rate)
+    size = _FRAME_BLOCKS * block
+    windows = np.ndarray((len(samples) - size + 1, size), np.float32, samples, strides=(4, 4))
+    starts = np.minimum(np.maximum(blocks * block - (size - block) // 2, 0), len(windows) - 1)
+    power = np.abs(np.fft.rfft(windows[starts] * _window(size), norm="forward"))
+    return np.square(power) + _NEVER_ZERO
+
+
+@cache
+def _window(size: int) -> np.ndarray:
+    return np.hanning(size).astype(np.float32)
