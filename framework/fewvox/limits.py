@@ -13,3 +13,6 @@ MAX_TRIALS = 20_000_000
 
 MAX_TEXT_BYTES = 2**30
 """The largest manifest, trial list or recipe, after decompression."""
+
+MAX_VOICE_SIZE = 16_384
+"""The most mixtures, codewords or template frames in one voice."""

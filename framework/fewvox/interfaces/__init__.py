@@ -1,0 +1,1 @@
+"""What a plugin implements, and the arrays that it is handed."""

@@ -1,0 +1,13 @@
+"""The MixtureRule interface: seconds of speech in, a number of mixtures out."""
+
+from abc import abstractmethod
+
+from fewvox.interfaces.plugin import Plugin
+
+
+class MixtureRule(Plugin):
+    """Sizes a speaker's mixture model from the time that they spoke."""
+
+    @abstractmethod
+    def mixtures(self, speech_seconds: float) -> int:
+        """How many mixtures to train, at least one. Runs on the host."""

@@ -1,0 +1,1 @@
+"""Recipes: TOML in, validated plugins out."""
