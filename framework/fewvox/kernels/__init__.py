@@ -1,0 +1,76 @@
+"""The numerical kernels that models and features are built from: pure, float32, log-domain."""
+
+from fewvox.kernels.blocks import LOG_ZERO, fold_blocks, map_blocks, matmul, safe_log, thin
+from fewvox.kernels.codebooks import (
+    Codebook,
+    first_least,
+    kmeans,
+    least_few,
+    nearest_codeword,
+    nearest_codewords,
+    squared_distances,
+)
+from fewvox.kernels.gaussians import (
+    Mixture,
+    expectation,
+    fit_mixture,
+    log_densities,
+    log_likelihoods,
+    maximisation,
+    mixture_from_codebook,
+    variance_floor,
+)
+from fewvox.kernels.moments import Moments, gather_moments, quadratic_terms
+from fewvox.kernels.spectra import (
+    cosine_transform,
+    deltas,
+    mel_filters,
+    power_spectrum,
+    preemphasise,
+    split_windows,
+)
+from fewvox.kernels.trellis import (
+    forward,
+    forward_backward,
+    left_to_right,
+    reestimate_transitions,
+    viterbi,
+)
+
+__all__ = [
+    "LOG_ZERO",
+    "Codebook",
+    "Mixture",
+    "Moments",
+    "cosine_transform",
+    "deltas",
+    "expectation",
+    "first_least",
+    "fit_mixture",
+    "fold_blocks",
+    "forward",
+    "forward_backward",
+    "gather_moments",
+    "kmeans",
+    "least_few",
+    "left_to_right",
+    "log_densities",
+    "log_likelihoods",
+    "map_blocks",
+    "matmul",
+    "maximisation",
+    "mel_filters",
+    "mixture_from_codebook",
+    "nearest_codeword",
+    "nearest_codewords",
+    "power_spectrum",
+    "preemphasise",
+    "quadratic_terms",
+    "reestimate_transitions",
+    "safe_log",
+    "split_windows",
+    "squared_distances",
+    "thin",
+    "variance_floor",
+    "viterbi",
+]

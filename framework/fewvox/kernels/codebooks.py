@@ -1,0 +1,137 @@
+"""Vector quantisation: distances, nearest codewords, and k-means by splitting (LBG)."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
+
+from fewvox.kernels.blocks import LOG_ZERO, map_blocks, matmul
+from fewvox.kernels.moments import TINY_COUNT, gather_moments, weighted_mean
+
+FAR = -LOG_ZERO
+SPLIT_SPREAD = 0.2
+"""How far apart the halves of a split cell start, in its standard deviations."""
+STEPS_PER_SPLIT = 2
+
+
+class Codebook(NamedTuple):
+    """Codewords, with the spread and the weight of the frames in their cells."""
+
+    codewords: Float[Array, "capacity dim"]
+    variances: Float[Array, "capacity dim"]
+    counts: Float[Array, " capacity"]
+
+    @property
+    def used(self) -> Bool[Array, " capacity"]:
+        return self.counts > TINY_COUNT
+
+
+def squared_distances(
+    values: Float[Array, "frames dim"],
+    codewords: Float[Array, "*cells dim"],
+    used: Bool[Array, "*cells"] | None = None,
+) -> Float[Array, "*cells frames"]:
+    """From every codeword to every frame, as one matrix product. An unused codeword is `FAR`."""
+    flat = codewords.reshape(-1, codewords.shape[-1])
+    present = jnp.ones(len(flat), bool) if used is None else used.reshape(-1)
+    centre = weighted_mean(flat, present.astype(flat.dtype))
+    flat, values = flat - centre, values - centre
+    own = jnp.where(present, jnp.sum(flat**2, -1), FAR)
+    distances = matmul(-2 * flat, values.T) + own[:, None] + jnp.sum(values**2, -1)
+    return distances.reshape(*codewords.shape[:-1], len(values))
+
+
+def first_least(distances: Float[Array, "cells *rest"]) -> Int[Array, "*rest"]:
+    """`argmin` over the first axis, as two plain reductions, which a CPU runs far faster."""
+    cells = jax.lax.broadcasted_iota(distances.dtype, distances.shape, 0)
+    return jnp.where(distances == distances.min(0), cells, len(distances) - 1).min(0).astype(int)
+
+
+def least_few(
+    distances: Float[Array, "cells frames"], count: int
+) -> tuple[Int[Array, "frames count"], Float[Array, "frames count"]]:
+    """Each frame's `count` least cells, least first, and their values. Faster than a sort."""
+
+    def take_least(left: Array, _: None) -> tuple[Array, tuple[Array, Array]]:
+        least = first_least(left)
+        return jnp.where(jnp.arange(len(left))[:, None] == least, FAR, left), (least, left.min(0))
+
+    cells, values = jax.lax.scan(take_least, distances, length=count)[1]
+    return cells.T, values.T
+
+
+def nearest_codeword(
+    values: Float[Array, "frames dim"],
+    codewords: Float[Array, "cells *books dim"],
+    used: Bool[Array, "cells *books"] | None = None,
+) -> Int[Array, "frames *books"]:
+    """Each frame's symbol, in one codebook or in several at once."""
+    return map_blocks(
+        lambda block: jnp.moveaxis(first_least(squared_distances(block, codewords, used)), -1, 0),
+        values,
+    )
+
+
+def nearest_codewords(
+    values: Float[Array, "frames dim"], codebook: Codebook, count: int
+) -> tuple[Int[Array, "frames count"], Float[Array, "frames count"]]:
+    """Each frame's `count` nearest codewords, nearest first, and its squared distances to them."""
+
+    def search(block: Array) -> tuple[Array, Array]:
+        cells, least = least_few(squared_distances(block, codebook.codewords, codebook.used), count)
+        return cells, jnp.maximum(least, 0)
+
+    return map_blocks(search, values)
+
+
+def kmeans(
+    values: Float[Array, "frames dim"],
+    weights: Float[Array, " frames"] | Bool[Array, " frames"],
+    capacity: int,
+    size: ArrayLike | None = None,
+    iterations: int = 5,
+) -> Codebook:
+    """`size` codewords in a codebook of `capacity`, with no randomness.
+
+    It starts from the mean. Vacant places, whether never filled or emptied, are filled by splitting
+    the cells with the most distortion, so the codebook doubles until it is full. `iterations` more
+    steps of Lloyd's algorithm follow. With too few distinct frames, places stay unused.
+    """
+    weights = weights.astype(values.dtype)
+    centre = weighted_mean(values, weights)
+    values, places = values - centre, jnp.arange(capacity)
+    wanted = places < (capacity if size is None else size)
+    doublings = jnp.ceil(jnp.log2(wanted.sum())).astype(int)
+
+    def lloyd(step: Array, book: Codebook) -> Codebook:
+        may_split = (step % STEPS_PER_SPLIT == 1) | (step > STEPS_PER_SPLIT * doublings)
+        codewords, used = _split_worst(book, wanted & may_split)
+        moments = gather_moments(
+            lambda block: places[:, None] == first_least(squared_distances(block, codewords, used)),
+            values,
+            weights,
+        )
+        return Codebook(moments.means, moments.variances, moments.counts)
+
+    zeros = jnp.zeros((capacity, values.shape[-1]), values.dtype)
+    start = Codebook(zeros, zeros, (places == 0).astype(values.dtype))
+    book = jax.lax.fori_loop(0, STEPS_PER_SPLIT * doublings + 1 + iterations, lloyd, start)
+    return book._replace(codewords=book.codewords + centre)
+
+
+def _split_worst(book: Codebook, wanted: Bool[Array, " capacity"]) -> tuple[Array, Array]:
+    """Pairs the n-th vacant place with the cell of the n-th greatest distortion."""
+    distortion = book.counts * book.variances.sum(-1)
+    places = jnp.arange(len(distortion))
+    earlier = places[None, :] < places[:, None]
+    tied = (distortion[None, :] == distortion[:, None]) & earlier
+    rank = jnp.sum((distortion[None, :] > distortion[:, None]) | tied, axis=1)
+    vacant = wanted & ~book.used
+    turn = jnp.sum(vacant[None, :] & earlier, axis=1)
+    parent = vacant[:, None] & (turn[:, None] == rank[None, :]) & (distortion > 0)[None, :]
+    offsets = SPLIT_SPREAD * jnp.sqrt(book.variances)
+    children = matmul(parent.astype(offsets.dtype), book.codewords + offsets)
+    born, split = parent.any(1), parent.any(0)
+    codewords = jnp.where(born[:, None], children, book.codewords - split[:, None] * offsets)
+    return codewords, book.used | born

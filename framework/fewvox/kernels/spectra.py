@@ -1,0 +1,73 @@
+"""Short-time analysis: windows, spectra, mel filters, the cosine transform and deltas."""
+
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int
+
+
+def split_windows(
+    samples: Float[Array, " samples"], length: Int[Array, ""], size: int, hop: int
+) -> tuple[Float[Array, "frames size"], Bool[Array, " frames"]]:
+    """Overlapping windows, and which lie wholly within the first `length` samples.
+
+    The first always counts, so that even the shortest clip has a frame.
+    """
+    frames, hops = max(len(samples) - size, 0) // hop + 1, math.ceil(size / hop)
+    needed = (frames + hops - 1) * hop
+    # Shifted slices of one matrix are plain copies, where a gather would index every sample.
+    rows = jax.lax.pad(samples, 0.0, [(0, needed - len(samples), 0)]).reshape(-1, hop)
+    parts = [rows[part : part + frames, : size - part * hop] for part in range(hops)]
+    starts = jnp.arange(frames) * hop
+    return jnp.concatenate(parts, axis=1), starts <= jnp.maximum(length - size, 0)
+
+
+def preemphasise(
+    windows: Float[Array, "frames size"], factor: float
+) -> Float[Array, "frames size"]:
+    """The filter 1 − factor·z⁻¹ within each window, as HTK and Kaldi apply it."""
+    return windows - factor * jnp.concatenate([windows[:, :1], windows[:, :-1]], axis=1)
+
+
+def power_spectrum(windows: Float[Array, "frames size"]) -> Float[Array, "frames bins"]:
+    """|FFT|², after padding to a power of two."""
+    spectrum = jnp.fft.rfft(windows, 1 << (windows.shape[-1] - 1).bit_length())
+    return spectrum.real**2 + spectrum.imag**2
+
+
+def mel_filters(
+    filters: int, bins: int, sample_rate: int, low_hz: float, high_hz: float
+) -> Float[np.ndarray, "bins filters"]:
+    """Triangles that are evenly spaced, and straight, on the mel scale."""
+    edges = np.linspace(_mel(low_hz), _mel(high_hz), filters + 2)
+    mels = _mel(np.linspace(0, sample_rate / 2, bins))[:, None]
+    return np.maximum(0, 1 - np.abs(mels - edges[1:-1]) / (edges[1] - edges[0])).astype(np.float32)
+
+
+def cosine_transform(
+    inputs: int, outputs: int, lifter: int = 0
+) -> Float[np.ndarray, "inputs outputs"]:
+    """The DCT-II from c0 up, scaled by √(2/inputs) as in HTK, with a sine lifter."""
+    order = np.arange(outputs)
+    basis = np.sqrt(2 / inputs) * np.cos(np.pi / inputs * np.outer(np.arange(inputs) + 0.5, order))
+    weights = 1 + lifter / 2 * np.sin(np.pi * order / lifter) if lifter else 1
+    return (basis * weights).astype(np.float32)
+
+
+def deltas(
+    values: Float[Array, "frames dim"], count: Int[Array, ""], reach: int = 2
+) -> Float[Array, "frames dim"]:
+    """Regression slopes over 2·reach + 1 frames. The ends of the first `count` frames repeat."""
+    frames = len(values)
+    last = jax.lax.dynamic_slice_in_dim(values, count - 1, 1)
+    held = jnp.where(jnp.arange(frames)[:, None] < count, values, last)
+    padded = jnp.concatenate([values[:1]] * reach + [held] + [last] * reach)
+    offsets = range(-reach, reach + 1)
+    slope = sum(step * padded[reach + step : reach + step + frames] for step in offsets if step)
+    return jnp.asarray(slope) / sum(step**2 for step in offsets)
+
+
+def _mel(hz: float | np.ndarray) -> np.ndarray:
+    return 1127 * np.log1p(np.asarray(hz) / 700)
