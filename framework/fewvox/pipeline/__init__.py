@@ -1,0 +1,1 @@
+"""The one pipeline: clips → frames → background and voices → raw scores → scores."""

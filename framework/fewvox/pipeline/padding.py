@@ -1,0 +1,94 @@
+"""Laying ragged data out in the few shapes that get compiled."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+
+from fewvox.interfaces.frames import Frames, Takes
+
+Key = TypeVar("Key", bound=Hashable)
+
+FRAME_BUCKETS = (128, 256, 512, 1024, 4096, 16384, 65536)
+
+
+def power_of_two(count: int, least: int = 1) -> int:
+    """The smallest power of two that holds `count`."""
+    return max(least, 1 << (count - 1).bit_length())
+
+
+def frame_bucket(frames: int) -> int:
+    """The length to which that many frames are padded."""
+    return next((size for size in FRAME_BUCKETS if size >= frames), power_of_two(frames))
+
+
+def capacity_for(size: int) -> int:
+    """The shape that a voice of that size is given."""
+    return power_of_two(size, least=16) if size else 0
+
+
+def indices_by(keys: Iterable[Key]) -> dict[Key, list[int]]:
+    """The positions at which each key stands."""
+    groups = defaultdict(list)
+    for index, key in enumerate(keys):
+        groups[key].append(index)
+    return dict(groups)
+
+
+def equal_pieces(whole: np.ndarray, longest: int) -> list[np.ndarray]:
+    """As few views as keep each within `longest`."""
+    return [whole] if len(whole) <= longest else np.array_split(whole, -(-len(whole) // longest))
+
+
+def pad_rows(pieces: Sequence[np.ndarray], rows: int, length: int) -> tuple[np.ndarray, np.ndarray]:
+    """One piece a row, in a zeroed array of `rows` × `length`, and each row's real length."""
+    values = np.zeros((rows, length, *pieces[0].shape[1:]), np.float32)
+    lengths = np.zeros(rows, np.int32)
+    for row, piece in enumerate(pieces):
+        values[row, : len(piece)], lengths[row] = piece, len(piece)
+    return values, lengths
+
+
+def as_frames(values: Any, lengths: np.ndarray) -> Frames:
+    """Padded rows with their mask."""
+    mask: Any = np.arange(values.shape[-2]) < lengths[..., None]
+    return Frames(values, mask)
+
+
+def as_takes(clips: Sequence[np.ndarray], length: int, size: int = 0) -> Takes:
+    """Clips end to end, padded to `length` frames."""
+    lengths = np.array([len(clip) for clip in clips], np.int32)
+    total = int(lengths.sum())
+    values = np.zeros((length, clips[0].shape[1]), np.float32)
+    np.concatenate(clips, out=values[:total])
+    take, position, own_length = np.zeros((3, length), np.int32)
+    take[:total] = np.repeat(np.arange(len(clips)), lengths)
+    position[:total] = np.arange(total) - np.repeat(lengths.cumsum() - lengths, lengths)
+    own_length[:total], own_length[total:] = np.repeat(lengths, lengths), 1
+    fields: Any = values, np.arange(length) < total, take, position, own_length, np.int32(size)
+    return Takes(*fields, capacity=capacity_for(size))
+
+
+def stack(trees: Sequence[Any], rows: int) -> Any:
+    """Like trees along a new leading axis. The first is repeated to fill `rows`."""
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *trees, *trees[:1] * (rows - len(trees)))
+
+
+def unstack(tree: Any) -> list[Any]:
+    """A tree for each entry of the leading axis."""
+    leaves, structure = jax.tree.flatten(tree)
+    return [structure.unflatten(row) for row in zip(*leaves, strict=True)]
+
+
+def key_data(seed: int, *names: str | None) -> np.ndarray:
+    """A random key's bits from the seed and names alone, so that order never matters."""
+    digest = hashlib.blake2b(repr((seed, *names)).encode(), digest_size=8).digest()
+    return np.frombuffer(digest, "<u4")
+
+
+def as_key(data: Any) -> jax.Array:
+    """The random key with those bits."""
+    return jax.random.wrap_key_data(data, impl="threefry2x32")

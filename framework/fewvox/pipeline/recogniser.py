@@ -1,0 +1,151 @@
+"""A recogniser: enrolled voices that score clips, each in the band that both sides have."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from fewvox.interfaces.plugin import blaming
+from fewvox.pipeline.background import Background
+from fewvox.pipeline.corpus import Corpus
+from fewvox.pipeline.enrolment import Voice, enrol
+from fewvox.pipeline.lineup import Candidates
+from fewvox.pipeline.panel import Panel
+from fewvox.recipes.recipe import Recipe
+from fewvox.runtime import current, stage
+from fewvox.sources import Source
+
+CHUNK_SCORES = 2**24
+
+
+class Recogniser:
+    """`voices` are each in their own band, sorted by speaker. `in_telephone_band` returns the same
+    voices, all in that band; it is called only if a narrowband clip or voice makes it necessary."""
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        background: Background,
+        voices: Sequence[Voice],
+        in_telephone_band: Callable[[], Sequence[Voice]],
+    ) -> None:
+        self.recipe, self.background, self.voices = recipe, background, voices
+        self.speakers = list(dict.fromkeys(voice.speaker for voice in voices))
+        numbers = {speaker: number for number, speaker in enumerate(self.speakers)}
+        self._owners = np.array([numbers[voice.speaker] for voice in voices])
+        self._firsts = np.unique(self._owners, return_index=True)[1]
+        self._narrow = np.array([voice.telephone for voice in voices])
+        self._candidates = Candidates([voice.text for voice in voices])
+        self._in_telephone_band = in_telephone_band
+        self._panels: dict[bool, Panel] = {}
+
+    @classmethod
+    def train(
+        cls,
+        recipe: Recipe,
+        enrolment: Corpus,
+        *,
+        background: Source | Corpus | Background | None = None,
+        seed: int = 0,
+    ) -> Self:
+        """Enrols everyone. With no background given or shipped, the enrolment speech serves."""
+        if background is None:
+            background = Background.shipped_with(recipe) or enrolment
+        learnt = Background.open(background, seed)
+        voices = enrol(recipe, learnt, enrolment, seed)
+        spoken = enrolment.subset(enrolment.canonical_order())
+        return cls(recipe, learnt, voices, partial(enrol, recipe, learnt, spoken, seed, True))
+
+    @property
+    def parameters_per_voice(self) -> float:
+        """The mean over the voices, summed over the branches."""
+        total = 0
+        for place, branch in enumerate(self.recipe.branches):
+            with blaming(branch.model, "parameter_count"):
+                count = branch.model.parameter_count
+                total += sum(int(count(voice.states[place])) for voice in self.voices)
+        return total / len(self.voices)
+
+    def score(self, corpus: Corpus) -> np.ndarray:
+        """Clips × speakers: the best of each speaker's voices. Minus infinity marks a speaker with
+        no voice for the clip's text, and a clip that is in `corpus.problems`."""
+        scores = np.empty((len(corpus), len(self.speakers)), np.float32)
+        with stage("score", len(corpus)) as advance:
+            for chunk, part in corpus.map(self._score_part, self._chunks(corpus)):
+                scores[chunk] = part
+                advance(len(chunk))
+        return scores
+
+    def score_pairs(self, corpus: Corpus, clips: np.ndarray, speakers: np.ndarray) -> np.ndarray:
+        """The score of each named pair, and no others. Both are given by position."""
+        scores = np.empty(len(clips), np.float32)
+        used, clips = np.unique(clips, return_inverse=True)
+        corpus = corpus.subset(used.tolist())
+        chunks = self._chunks(corpus)
+        chunk_of, row_of = np.zeros((2, len(corpus)), np.intp)
+        for number, chunk in enumerate(chunks):
+            chunk_of[chunk], row_of[chunk] = number, np.arange(len(chunk))
+        by_chunk = np.argsort(chunk_of[clips], kind="stable")
+        trials = np.split(by_chunk, np.bincount(chunk_of[clips]).cumsum()[:-1])
+        pairs = [(row_of[clips[part]], speakers[part]) for part in trials]
+        with stage("score", len(scores)) as advance:
+            for part, (_, found) in zip(
+                trials, corpus.map(self._score_part, chunks, pairs), strict=True
+            ):
+                scores[part] = found
+                advance(len(part))
+        return scores
+
+    def _chunks(self, corpus: Corpus) -> list[list[int]]:
+        if current().cluster:  # Or else every worker would prepare the panel for itself.
+            self._panel(telephone=bool(self._narrow.all()))
+        return corpus.chunks(most_clips=CHUNK_SCORES // len(self.voices))
+
+    def _panel(self, telephone: bool) -> Panel:
+        if telephone not in self._panels:
+            voices: Sequence[Voice] = [v for v in self.voices if v.telephone == telephone]
+            if telephone and len(voices) < len(self.voices):
+                voices = self._in_telephone_band()
+            self._panels[telephone] = Panel(self.recipe, self.background, voices, telephone)
+        return self._panels[telephone]
+
+    def _score_part(
+        self, corpus: Corpus, pairs: tuple[np.ndarray, ...] | None = None
+    ) -> np.ndarray:
+        corpus.decode(self.recipe.features, True if self._narrow.all() else None)
+        wanted = self._candidates.mask([clip.text for clip in corpus.clips])
+        wanted[list(corpus.problems)] = False
+        if pairs is not None:
+            named = np.zeros((len(corpus), len(self.speakers)), bool)
+            named[pairs] = True
+            wanted &= named[:, self._owners]
+        narrow_clips = np.array([bool(facts and facts.narrowband) for facts in corpus.facts])
+        narrow = narrow_clips[:, None] | self._narrow
+
+        scores = self._score_band(corpus, wanted & ~narrow, False, pairs is not None)
+        if (wanted & narrow).any():
+            # Without a trial list, the wideband voices are heard too, to align the two scales.
+            heard = wanted & (narrow if pairs is not None else (wanted & narrow).any(1)[:, None])
+            on_telephone = self._score_band(corpus, heard, True, pairs is not None)
+            scores = np.where(narrow, on_telephone + _band_offsets(scores, on_telephone), scores)
+        best = np.maximum.reduceat(scores, self._firsts, axis=1)
+        return best if pairs is None else best[pairs]
+
+    def _score_band(
+        self, corpus: Corpus, wanted: np.ndarray, telephone: bool, sparse: bool
+    ) -> np.ndarray:
+        scores = np.full(wanted.shape, -np.inf, np.float32)
+        if len(rows := wanted.any(1).nonzero()[0]):
+            place = np.ix_(rows, ~self._narrow | telephone)
+            clips = corpus.subset(rows.tolist()).utterances(self.recipe.features, telephone)
+            scores[place] = self._panel(telephone).score(clips, wanted[place] if sparse else None)
+        return scores
+
+
+def _band_offsets(wide: np.ndarray, narrow: np.ndarray) -> np.ndarray:
+    """For each clip, how much higher the voices that it met in both bands scored in the wide one."""
+    both = np.isfinite(wide) & np.isfinite(narrow)
+    gaps = np.subtract(wide, narrow, out=np.full_like(wide, np.nan), where=both)
+    gaps[~both.any(1)] = 0
+    return np.nanmedian(gaps, axis=1, keepdims=True)
