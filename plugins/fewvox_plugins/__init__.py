@@ -1,0 +1,73 @@
+"""Every built-in part. It registers through the same hooks, and the same API, as anyone's plugin."""
+
+from pathlib import Path
+
+from fewvox import Feature, MixtureRule, Model, Scorer, hookimpl
+from fewvox_plugins.features.fft_cepstra import FftCepstra
+from fewvox_plugins.features.mfcc import Mfcc
+from fewvox_plugins.mixture_rules import Fixed, Linear, Nonlinear
+from fewvox_plugins.models.chmm import ContinuousHmm
+from fewvox_plugins.models.dhmm import DiscreteHmm
+from fewvox_plugins.models.dtw import Dtw
+from fewvox_plugins.models.gmm import BicGmm, Gmm
+from fewvox_plugins.models.gmm_ubm import GmmUbm
+from fewvox_plugins.models.hmvqm import Hmvqm
+from fewvox_plugins.models.vq import MultisectionVq, Vq
+from fewvox_plugins.scorers.calibration import Calibration
+from fewvox_plugins.scorers.fusion import Fusion
+from fewvox_plugins.scorers.normalisation import AdaptiveSNorm, SNorm, Standardise, TNorm, ZNorm
+
+FEWVOX_INTERFACE = 1
+
+HERE = Path(__file__).parent
+
+
+@hookimpl
+def fewvox_features() -> dict[str, type[Feature]]:
+    return {
+        "fft-cepstra": FftCepstra,
+        "mfcc": Mfcc,
+    }
+
+
+@hookimpl
+def fewvox_models() -> dict[str, type[Model]]:
+    return {
+        "chmm": ContinuousHmm,
+        "dhmm": DiscreteHmm,
+        "dtw": Dtw,
+        "gmm": Gmm,
+        "gmm-bic": BicGmm,
+        "gmm-ubm": GmmUbm,
+        "hmvqm": Hmvqm,
+        "multisection-vq": MultisectionVq,
+        "vq": Vq,
+    }
+
+
+@hookimpl
+def fewvox_scorers() -> dict[str, type[Scorer]]:
+    return {
+        "as-norm": AdaptiveSNorm,
+        "calibration": Calibration,
+        "fusion": Fusion,
+        "s-norm": SNorm,
+        "standardise": Standardise,
+        "t-norm": TNorm,
+        "z-norm": ZNorm,
+    }
+
+
+@hookimpl
+def fewvox_mixture_rules() -> dict[str, type[MixtureRule]]:
+    return {"fixed": Fixed, "linear": Linear, "nonlinear": Nonlinear}
+
+
+@hookimpl
+def fewvox_recipes() -> dict[str, Path]:
+    return {path.stem: path for path in HERE.glob("recipes/*.toml")}
+
+
+@hookimpl
+def fewvox_backgrounds() -> dict[str, Path]:
+    return {path.stem: path for path in HERE.glob("backgrounds/*.safetensors")}
