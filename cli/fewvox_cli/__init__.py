@@ -1,0 +1,1 @@
+"""The `fewvox` command: it parses, calls the library, and prints."""

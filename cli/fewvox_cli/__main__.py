@@ -1,0 +1,3 @@
+from fewvox_cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""One module for each command. They import the library inside functions, so `--help` is quick."""

@@ -1,0 +1,64 @@
+"""`plugins` and `recipes`: what is installed."""
+
+import json
+from typing import Annotated
+
+import typer
+
+import fewvox
+from fewvox_cli import options
+from fewvox_cli.printing import print_json, print_table
+
+plugins_app = typer.Typer(invoke_without_command=True)
+
+
+@plugins_app.callback()
+def plugins(
+    context: typer.Context, files: options.Plugins = None, as_json: options.Json = False
+) -> None:
+    """List the installed features, models, scorers and mixture rules, with their settings."""
+    if context.invoked_subcommand:
+        return
+    from fewvox.catalogue import describe_parts
+
+    parts = describe_parts(fewvox.Registry.load(files or ()))
+    if as_json:
+        print_json({"parts": parts})
+        return
+    for part in parts:
+        print(f"{part['kind']} {part['name']} (from {part['plugin']}): {part['description']}")
+        for name, setting in part["settings"].items():
+            print(
+                f"    {name + ' = ' + json.dumps(setting['default']):34} {setting['description']}"
+            )
+        print()
+
+
+def recipes(
+    name: Annotated[str | None, typer.Argument(help="A recipe to print as TOML.")] = None,
+    settings: options.Settings = None,
+    files: options.Plugins = None,
+    as_json: options.Json = False,
+) -> None:
+    """List the recipes, or print one with all its settings."""
+    from fewvox.catalogue import describe_recipes
+
+    registry = fewvox.Registry.load(files or ())
+    if name and as_json:
+        print_json(fewvox.load_recipe(name, settings, registry).table)
+    elif name:
+        print(fewvox.load_recipe(name, settings, registry).to_toml(), end="")
+    elif as_json:
+        print_json({"recipes": describe_recipes(registry)})
+    else:
+        print_table(
+            ["recipe", "for", "description"],
+            [
+                (
+                    found["name"],
+                    "a phrase" if found["text_dependent"] else "any speech",
+                    found["description"],
+                )
+                for found in describe_recipes(registry)
+            ],
+        )

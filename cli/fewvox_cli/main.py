@@ -1,0 +1,71 @@
+"""The application, and the one place where errors become exit codes."""
+
+import os
+import sys
+import traceback
+import warnings
+from typing import Annotated, Any
+
+import typer
+
+from fewvox.errors import FewvoxError, FewvoxWarning
+from fewvox_cli.commands import catalogue, preparation
+from fewvox_cli.printing import say
+
+INPUT_ERROR, INTERNAL_ERROR = 2, 3
+
+app = typer.Typer(
+    name="fewvox",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+EXPERIMENTS, GALLERIES, PARTS = "Experiments", "Galleries", "Plugins and recipes"
+app.command(rich_help_panel=EXPERIMENTS)(preparation.features)
+app.command(rich_help_panel=EXPERIMENTS)(preparation.train_background)
+app.add_typer(catalogue.plugins_app, name="plugins", rich_help_panel=PARTS)
+app.command(rich_help_panel=PARTS)(catalogue.recipes)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"fewvox {version('fewvox')}")
+        raise typer.Exit
+
+
+@app.callback()
+def fewvox(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Speaker recognition from very little speech."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Runs one command and exits: 0 on success, 1 on rejection, 2 on bad input, 3 on a bug."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", FewvoxWarning)
+        warnings.showwarning = _show_warning
+        try:
+            app(arguments, prog_name="fewvox")
+        except FewvoxError as error:
+            _fail(str(error), INPUT_ERROR)
+        except Exception as error:
+            _fail(f"internal error, {type(error).__name__}: {error}", INTERNAL_ERROR)
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    say(str(message), "warning")
+
+
+def _fail(message: str, status: int) -> None:
+    if os.environ.get("FEWVOX_TRACEBACK"):
+        traceback.print_exc()
+    elif status == INTERNAL_ERROR:
+        message += "\nset FEWVOX_TRACEBACK=1 to see where"
+    say(message, "error")
+    sys.exit(status)
