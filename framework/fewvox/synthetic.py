@@ -1,0 +1,167 @@
+"""Synthetic voices from a source and a filter, for demonstrations and tests.
+
+Speakers and takes are numbered, and each number always gives the same sound for one seed. So
+`takes=range(2)` and `takes=range(2, 5)` are an enrolment and a test of the same speakers, and
+`speakers=range(100, 120)` are strangers. Accuracy on these voices says nothing about real speech.
+"""
+
+import zlib
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fewvox.clips import Clip
+
+SAMPLE_RATE = 16000
+WORDS = ("sila", "noma", "resu")
+"""The default texts. Any other text is pronounced too, a letter at a time."""
+
+_HOP = 160
+_HERTZ = np.fft.rfftfreq(2 * _HOP, 1 / SAMPLE_RATE)
+_SOUND_SECONDS = 0.14
+_PAUSE = SAMPLE_RATE // 10
+_BANDWIDTHS = np.array([90.0, 120.0, 170.0, 260.0])
+_VOWELS, _CONSONANTS = "aeiou", "lmnrs"
+_LETTERS = _VOWELS + _CONSONANTS
+# Four formants in hertz, the loudness, and the share of the source that is noise.
+_SOUNDS = np.array(
+    [
+        [720, 1200, 2500, 3600, 1.0, 0.02],
+        [480, 1900, 2550, 3650, 0.9, 0.02],
+        [300, 2250, 2950, 3750, 0.7, 0.02],
+        [500, 880, 2450, 3450, 0.9, 0.02],
+        [330, 800, 2300, 3400, 0.7, 0.02],
+        [380, 1250, 2800, 3600, 0.5, 0.02],
+        [260, 1000, 2150, 3300, 0.4, 0.01],
+        [270, 1550, 2500, 3500, 0.4, 0.01],
+        [420, 1150, 1650, 3250, 0.5, 0.04],
+        [2700, 4200, 5200, 6400, 0.3, 1.0],
+    ]
+)
+
+
+class _Voice(NamedTuple):
+    pitch_hertz: float
+    sounds: np.ndarray
+    """`_SOUNDS` as this vocal tract and accent make them."""
+    timbre: np.ndarray
+    """A gain at each of `_HERTZ`."""
+
+
+def word_clips(
+    speakers: int | Iterable[int] = 8,
+    takes: int | Iterable[int] = 2,
+    *,
+    words: Sequence[str] = WORDS,
+    seed: int = 0,
+) -> list[Clip]:
+    """Each speaker saying each word in each take: clips with a `speaker` and a `text`."""
+    take_numbers = _numbers(takes)
+    return [
+        _clip(speaker, take, word, [_LETTERS.find(letter) for letter in _spell(word)], seed)
+        for speaker in _numbers(speakers)
+        for word in words
+        for take in take_numbers
+    ]
+
+
+def speech_clips(
+    speakers: int | Iterable[int] = 8,
+    takes: int | Iterable[int] = 1,
+    *,
+    seconds: float = 3.0,
+    seed: int = 0,
+) -> list[Clip]:
+    """Each speaker babbling for `seconds` in each take: clips with a `speaker` and no `text`."""
+    count = max(2, round(seconds / _SOUND_SECONDS))
+
+    def babble(speaker: int, take: int) -> Clip:
+        sounds = np.random.default_rng([seed, speaker, take, count]).integers(5, size=count)
+        sounds[::2] += len(_VOWELS)
+        return _clip(speaker, take, None, sounds.tolist(), seed, seconds)
+
+    take_numbers = _numbers(takes)
+    return [babble(speaker, take) for speaker in _numbers(speakers) for take in take_numbers]
+
+
+def _numbers(count_or_numbers: int | Iterable[int]) -> list[int]:
+    return list(range(count_or_numbers) if isinstance(count_or_numbers, int) else count_or_numbers)
+
+
+def _spell(word: str) -> str:
+    return "".join(c if c in _LETTERS else _LETTERS[ord(c) % len(_LETTERS)] for c in word)
+
+
+def _clip(
+    speaker: int,
+    take: int,
+    text: str | None,
+    sounds: list[int],
+    seed: int,
+    seconds: float | None = None,
+) -> Clip:
+    rng = np.random.default_rng([seed, speaker, take, zlib.crc32(bytes(sounds)), 1])
+    seconds = seconds or len(sounds) * _SOUND_SECONDS * rng.uniform(0.85, 1.15)
+    speech = _speak(_voice(speaker, seed), sounds, round(seconds * SAMPLE_RATE / _HOP), rng)
+    samples = np.pad(0.5 * speech / np.abs(speech).max(), _PAUSE)
+    samples += 5e-4 * rng.standard_normal(len(samples))
+    name = f"synthetic-{speaker:02d}"
+    return Clip(
+        id=f"{name}/{text or 'speech'}-{take}",
+        speaker=name,
+        text=text,
+        samples=samples.astype(np.float32),
+        sample_rate=SAMPLE_RATE,
+    )
+
+
+def _voice(speaker: int, seed: int) -> _Voice:
+    rng = np.random.default_rng([seed, speaker])
+    size = rng.uniform()
+    sounds = _SOUNDS.copy()
+    sounds[:, :4] *= (0.9 + 0.25 * size) * np.exp(0.04 * rng.standard_normal((len(sounds), 4)))
+    pitch_hertz = 95 * 2 ** (size + 0.15 * rng.standard_normal())
+    return _Voice(pitch_hertz, sounds, _colour(0.25, rng))
+
+
+def _colour(depth: float, rng: np.random.Generator) -> np.ndarray:
+    """A smooth random frequency response."""
+    ripples = np.arange(1, 9)
+    shapes = np.cos(np.pi * np.outer(np.sqrt(_HERTZ / _HERTZ[-1]), ripples)) / np.sqrt(ripples)
+    return np.exp(depth * shapes @ rng.standard_normal(len(ripples)))
+
+
+def _speak(voice: _Voice, sounds: list[int], hops: int, rng: np.random.Generator) -> np.ndarray:
+    """Filters pulses and breath through moving formants, by overlapping short spectra."""
+    count = len(sounds)
+    targets = voice.sounds[sounds] * np.exp(0.035 * rng.standard_normal((count, 6)))
+    pitches = voice.pitch_hertz * np.exp(0.06 * (rng.normal() + rng.standard_normal(count)))
+    # Each sound is held for the middle half of its time, and glides into the next.
+    edges = np.cumsum(np.r_[0, rng.uniform(0.7, 1.3, count)])
+    held = (edges[:-1, None] + np.diff(edges)[:, None] * [0.25, 0.75]).ravel() / edges[-1]
+    now = np.linspace(0, 1, hops)
+    *formants, loudness, breath, pitch = (
+        np.interp(now, held, track.repeat(2))[:, None] for track in (*targets.T, pitches)
+    )
+
+    phase = np.cumsum(np.pad(pitch.ravel(), (0, 1), "edge").repeat(_HOP)) / SAMPLE_RATE
+    pulses = np.diff(np.floor(phase), prepend=0) * np.sqrt(SAMPLE_RATE / voice.pitch_hertz)
+    source = (1 - breath) * _spectra(pulses) / (1 + _HERTZ / 700)
+    source += 0.5 * breath * _spectra(rng.standard_normal(len(phase)))
+    tract = sum(
+        1 / np.hypot(1, 2 * (_HERTZ - formant) / bandwidth) ** 1.5
+        for formant, bandwidth in zip(formants, _BANDWIDTHS, strict=True)
+    )
+    pieces = np.fft.irfft(source * tract * voice.timbre * _colour(0.12, rng)) * _window()
+    pieces *= loudness / pieces.std(axis=1, keepdims=True)
+    return np.pad(pieces[:, :_HOP].ravel(), (0, _HOP)) + np.pad(pieces[:, _HOP:].ravel(), (_HOP, 0))
+
+
+def _spectra(samples: np.ndarray) -> np.ndarray:
+    pieces = np.lib.stride_tricks.sliding_window_view(samples, 2 * _HOP)[::_HOP]
+    return np.fft.rfft(pieces * _window())
+
+
+def _window() -> np.ndarray:
+    return np.sin(np.pi * (np.arange(2 * _HOP) + 0.5) / (2 * _HOP))
