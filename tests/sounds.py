@@ -1,8 +1,12 @@
 """Generated sounds for the readers' tests: something like speech, and much that is not."""
 
+import av
 import numpy as np
 import soxr
 from scipy import signal
+
+from fewvox.audio import load_audio
+from fewvox.sources import read_clips
 
 RATE = 16000
 FORMANTS = [(730, 1090, 2440), (270, 2290, 3010), (300, 870, 2240), (530, 1840, 2480)]
@@ -99,3 +103,31 @@ def non_speech(seed):
         name: quantise(0.3 * sound / np.abs(sound).max() + 0.3 * background, 16)
         for name, sound in sounds.items()
     }
+
+
+def encode(path, samples, codec, container=None, rate=RATE, video=False, **options):
+    """Write mono samples with FFmpeg."""
+    with av.open(str(path), "w", format=container, options=options) as output:
+        if video:
+            pictures = output.add_stream("mpeg4", rate=5, width=16, height=16)
+        stream = output.add_stream(codec, rate=rate, layout="mono")
+        stream.bit_rate = 64000
+        if video:
+            black = av.VideoFrame.from_ndarray(np.zeros((16, 16, 3), np.uint8), format="rgb24")
+            output.mux(pictures.encode(black) + pictures.encode())
+        frame = av.AudioFrame.from_ndarray(resample(samples, RATE, rate)[None], "flt", "mono")
+        frame.sample_rate, frame.pts = rate, 0
+        output.mux(stream.encode(frame) + stream.encode())
+    return path
+
+
+def likeness(first, second):
+    """The correlation of two sounds where they line up best."""
+    peak = np.abs(signal.correlate(first, second)).max()
+    return peak / np.linalg.norm(first) / np.linalg.norm(second)
+
+
+def load(source, rate=RATE, **options):
+    """The audio, or the problem, of a source's only clip."""
+    [(_, audio)] = load_audio(read_clips(source, **options), rate)
+    return audio

@@ -16,3 +16,6 @@ MAX_TEXT_BYTES = 2**30
 
 MAX_VOICE_SIZE = 16_384
 """The most mixtures, codewords or template frames in one voice."""
+
+MAX_GRID_POINTS = 10_000
+"""The most points in one sweep or search."""

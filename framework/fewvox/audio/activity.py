@@ -14,6 +14,7 @@ NO_SPEECH = "holds no speech"
 _FEWEST_BLOCKS = 6
 # These are ratios of energy.
 _DIGITAL_SILENCE = 1e-9
+_ROUNDING = 1e-12
 _ABOVE_FLOOR = 4.0
 _WIDEST_RANGE = 10**-3.2
 _NARROWEST_RANGE = 0.25
@@ -42,7 +43,8 @@ def find_activity(samples: np.ndarray, block: int) -> Activity:
     # Taking out each block's own mean discounts rumble and a drifting offset.
     energies = np.vecdot(blocks, blocks) / block - np.square(np.einsum("ij->i", blocks) / block)
     ranked = np.sort(energies)
-    ranked = ranked[ranked.searchsorted(max(ranked[-1] * _DIGITAL_SILENCE, 1e-20)) :]
+    silence = max(ranked[-_FEWEST_BLOCKS] * _DIGITAL_SILENCE, ranked[-1] * _ROUNDING, 1e-20)
+    ranked = ranked[ranked.searchsorted(silence) :]
     if len(ranked) < _FEWEST_BLOCKS:
         raise no_speech("a click" if len(ranked) else "silence")
     floor = float(ranked[len(ranked) // 20])

@@ -8,17 +8,19 @@ from fewvox.audio.spectra import BIN_HZ, CLOSE_LOOK_FRAMES, power_spectra, sprea
 NARROWBAND_RATE = 8000
 
 _BELOW = slice(2600 // BIN_HZ, 3400 // BIN_HZ)
-_ABOVE = slice(4500 // BIN_HZ, 7500 // BIN_HZ)
+_ABOVE = slice(4700 // BIN_HZ, 7200 // BIN_HZ)  # clear of the images that resamplers leave
 _BAND_BINS = 500 // BIN_HZ
 # These are ratios of power.
 _CLIFF, _SHEER_CLIFF = 10**3.0, 10**5.2
 _EVEN = 3.0
+_BLOCKS_WITH_A_FRICATIVE = 150
 
 
 def is_narrowband(samples: np.ndarray, rate: int, activity: Activity, glance: np.ndarray) -> bool:
     """Whether the spectrum falls off a cliff at 4 kHz, to nothing or to rounding noise.
 
-    A dull voice falls as far, but what is left still comes and goes with the speech.
+    One vowel of a dull voice may fall as far, but what is left above then comes and goes with the
+    speech. Longer speech has fricatives, which fill the upper band if the channel lets them.
     """
     bands = glance[:, _ABOVE].shape[1] // _BAND_BINS
     if not bands:
@@ -31,7 +33,8 @@ def is_narrowband(samples: np.ndarray, rate: int, activity: Activity, glance: np
     levels = power[:, above].reshape(len(power), bands, _BAND_BINS).mean(axis=2)
     drop = power[:, _BELOW].mean() / levels.mean(axis=0).max()
     is_even = np.quantile(levels, 0.98) < _EVEN * np.median(levels)
-    return bool(drop > (_CLIFF if is_even else _SHEER_CLIFF))
+    is_long = len(activity.blocks) >= _BLOCKS_WITH_A_FRICATIVE
+    return bool(drop > (_CLIFF if is_even or is_long else _SHEER_CLIFF))
 
 
 def _mean(values: np.ndarray) -> float:

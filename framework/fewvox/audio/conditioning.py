@@ -1,6 +1,6 @@
 """The conditioning that makes gain, offset and silence irrelevant to every recipe."""
 
-import hashlib
+import zlib
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -61,7 +61,7 @@ def condition(samples: np.ndarray, sample_rate: int) -> Audio:
 def condition_cut(cut: GatheredCut, sample_rate: int) -> Audio:
     """Condition a cut's samples in place, so that a long recording is held only once."""
     decoded = cut.samples
-    digest = hashlib.sha256(decoded.data).hexdigest()[:32]
+    digest = _digest(decoded)
     samples = _strip_constant_ends(decoded)
     samples -= np.add.reduce(samples) / max(len(samples), 1)
     block = round(BLOCK_SECONDS * sample_rate)
@@ -81,6 +81,12 @@ def condition_cut(cut: GatheredCut, sample_rate: int) -> Audio:
         clipped=cut.converter.clipped,
         digest=digest,
     )
+
+
+def _digest(samples: np.ndarray) -> str:
+    """A CRC of each quarter: 128 bits, several times faster than a cryptographic hash."""
+    size = len(samples) // 4 + 1
+    return "".join(f"{zlib.crc32(samples[i * size : (i + 1) * size].data):08x}" for i in range(4))
 
 
 def _strip_constant_ends(samples: np.ndarray) -> np.ndarray:

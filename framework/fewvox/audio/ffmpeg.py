@@ -7,7 +7,7 @@ import av
 import numpy as np
 from av.container import InputContainer
 
-from fewvox.audio.recording import Recording, to_float, truncated
+from fewvox.audio.recording import DAMAGED, Recording, to_float, truncated
 from fewvox.errors import InputError
 
 # Only formats that hold their own audio. A playlist or a concat list would open other files.
@@ -16,6 +16,7 @@ _FORMATS = (
     "nistsphere,ogg,w64,wav,wv"
 )
 _OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
+_REFUSED_PACKETS = 4
 
 
 class _Nameless:
@@ -39,7 +40,7 @@ def open_container(file: BinaryIO) -> InputContainer:
     try:
         return av.open(_Nameless(file), "r", container_options=_OPTIONS, metadata_errors="ignore")
     except av.FFmpegError:
-        raise InputError("is not audio in a known format, or is truncated or damaged") from None
+        raise InputError(f"is not audio in a known format, or {DAMAGED}") from None
 
 
 class FfmpegRecording(Recording):
@@ -48,9 +49,9 @@ class FfmpegRecording(Recording):
             raise InputError("has no sound track")
         self._stated_seconds = _stated_seconds(container)
         self._blocks = _decode(container)
-        self._pending, rate = next(self._blocks, (np.empty((0, 1), np.float32), 0))
-        if not len(self._pending):
+        if (first := next(self._blocks, None)) is None:
             raise InputError("holds no samples")
+        self._pending, rate = first
         super().__init__(rate, self._pending.shape[1], None)
 
     @property
@@ -69,7 +70,7 @@ class FfmpegRecording(Recording):
         # A codec's delay and padding make the stated length a little more than the decoded one.
         if found < count and seconds < 0.98 * (self._stated_seconds or 0) - 0.25:
             raise truncated(seconds, self._stated_seconds or 0)
-        return to_float(joined[:count])
+        return joined[:count]
 
 
 def _stated_seconds(container: InputContainer) -> float | None:
@@ -87,12 +88,36 @@ def _stated_seconds(container: InputContainer) -> float | None:
 def _decode(container: InputContainer) -> Iterator[tuple[np.ndarray, int]]:
     """Blocks of frames × channels with their rate, all in the form of the first."""
     first = None
+    for frame in _frames(container):
+        if isinstance(frame, float):
+            if first:
+                yield np.zeros((round(frame * first[0]), first[1]), np.float32), first[0]
+            continue
+        form = (frame.sample_rate, frame.layout.nb_channels)
+        if form != (first := first or form):
+            raise InputError("changes its sample rate or channels midway; convert it to WAV")
+        samples = frame.to_ndarray()
+        samples = samples.T if frame.format.is_planar else samples.reshape(-1, form[1])
+        yield samples if samples.dtype == np.float32 else to_float(samples), form[0]
+
+
+def _frames(container: InputContainer) -> Iterator[av.AudioFrame | float]:
+    """The decoded frames, and the seconds of each packet that the decoder refuses.
+
+    A few of those are tags or padding. AMR has many, as it sends no sound during pauses.
+    """
+    stream, refused = container.streams.audio[0], 0
+    if stream.codec_context is None:
+        raise InputError("is in a codec that FFmpeg cannot decode")
+    is_amr = stream.codec_context.name.startswith("amr")
     try:
-        for frame in container.decode(audio=0):
-            form = (frame.sample_rate, frame.layout.nb_channels)
-            if form != (first := first or form):
-                raise InputError("changes its sample rate or channels midway; convert it to WAV")
-            samples = frame.to_ndarray()
-            yield samples.T if frame.format.is_planar else samples.reshape(-1, form[1]), form[0]
+        for count, packet in enumerate(container.demux(stream)):
+            try:
+                yield from packet.decode()
+            except av.FFmpegError:
+                refused += not is_amr
+                if refused > _REFUSED_PACKETS + count // 100:
+                    raise
+                yield min(float((packet.duration or 0) * (packet.time_base or 0)), 1.0)
     except av.FFmpegError:
-        raise InputError("is truncated or damaged") from None
+        raise InputError(DAMAGED) from None

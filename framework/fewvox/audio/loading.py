@@ -2,15 +2,16 @@
 
 import os
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
+from typing import Literal
 
 import numpy as np
 
 from fewvox.audio.conditioning import Audio, condition_cut
-from fewvox.audio.cutting import TOO_LONG, Cut, cut_clips, expected_seconds
+from fewvox.audio.cutting import TOO_LONG, Cut, GatheredCut, cut_clips, expected_seconds
 from fewvox.audio.opening import open_recording
 from fewvox.clips import STANDARD_INPUT, Clip, span_problem
 from fewvox.errors import InputError
@@ -24,8 +25,11 @@ _LONG_SECONDS = 600
 _STREAM_BLOCK_SECONDS = 0.25
 
 _Loaded = tuple[int, Audio | str]
+_Decoded = tuple[int, GatheredCut | InputError]
 # A job yields None to say that what follows is too large to decode ahead of its use.
-_Job = Generator[_Loaded | None, None, None]
+_Job = Generator[_Decoded | None, None, None]
+_Finish = Callable[[Iterable[_Decoded]], Iterator[_Loaded]]
+_Turn = tuple[list[_Loaded], Literal["finished", "paused", "long"]]
 
 
 def check_clips(clips: Sequence[Clip]) -> list[str]:
@@ -55,13 +59,14 @@ def load_audio(clips: Sequence[Clip], sample_rate: int) -> Iterator[tuple[int, A
     files = list(by_file.values())
     threads = min(_count_cores(), _MOST_THREADS)
     step = min(len(files) // (8 * threads) + 1, _FILES_PER_JOB)
-    jobs = (_load(clips, files[i : i + step], sample_rate) for i in range(0, len(files), step))
+    finish = partial(_condition, clips, sample_rate)
+    jobs = (_decode(clips, files[i : i + step], sample_rate) for i in range(0, len(files), step))
     # Ctrl-C cannot interrupt a thread that waits on a pipe.
     if len(files) <= 1 or STANDARD_INPUT in by_file:
         for job in jobs:
-            yield from filter(None, job)
+            yield from finish(filter(None, job))
     else:
-        yield from _run_ahead(jobs, threads)
+        yield from _run_ahead(jobs, finish, threads)
 
 
 def decode_audio(clip: Clip, sample_rate: int) -> np.ndarray:
@@ -92,7 +97,7 @@ def _naming(clip: Clip) -> Iterator[None]:
         raise InputError(clip.problem(str(error))) from None
 
 
-def _load(clips: Sequence[Clip], files: list[list[int]], sample_rate: int) -> _Job:
+def _decode(clips: Sequence[Clip], files: list[list[int]], sample_rate: int) -> _Job:
     for indices in files:
         numbered = [(index, clips[index]) for index in indices]
         try:
@@ -100,34 +105,42 @@ def _load(clips: Sequence[Clip], files: list[list[int]], sample_rate: int) -> _J
                 lengths = (expected_seconds(clip, recording) for _, clip in numbered)
                 if any(seconds is None or seconds > _LONG_SECONDS for seconds in lengths):
                     yield None
-                for index, cut in cut_clips(recording, numbered, sample_rate):
-                    try:
-                        if isinstance(cut, InputError):
-                            raise cut
-                        yield index, condition_cut(cut, sample_rate)
-                    except InputError as error:
-                        yield index, clips[index].problem(str(error))
+                yield from cut_clips(recording, numbered, sample_rate)
         except InputError as error:
-            yield from ((index, clip.problem(str(error))) for index, clip in numbered)
+            yield from ((index, error) for index in indices)
 
 
-def _run_ahead(jobs: Iterator[_Job], threads: int) -> Iterator[_Loaded]:
+def _condition(
+    clips: Sequence[Clip], sample_rate: int, decoded: Iterable[_Decoded]
+) -> Iterator[_Loaded]:
+    for index, cut in decoded:
+        if isinstance(cut, InputError):
+            yield index, clips[index].problem(str(cut))
+            continue
+        try:
+            yield index, condition_cut(cut, sample_rate)
+        except InputError as error:
+            yield index, clips[index].problem(str(error))
+        del cut  # or a long recording would stay in memory while the next is decoded
+
+
+def _run_ahead(jobs: Iterator[_Job], finish: _Finish, threads: int) -> Iterator[_Loaded]:
     """Give each job turns on a thread. A turn ends when it has loaded its share of samples."""
     pool = ThreadPoolExecutor(threads, thread_name_prefix="fewvox-audio")
-    turns: deque = deque()
+    turns: deque[tuple[_Job, Future[_Turn]]] = deque()
     try:
         while True:
             while len(turns) < 3 * threads and (job := next(jobs, None)):
-                turns.append((job, pool.submit(_take_turn, job)))
+                turns.append((job, pool.submit(_take_turn, job, finish)))
             if not turns:
                 return
             job, turn = turns[0]
-            loaded, is_finished, is_long = turn.result()
-            if not is_finished and not is_long:
-                turns.append((job, pool.submit(_take_turn, job)))
+            loaded, state = turn.result()
+            if state == "paused":
+                turns.append((job, pool.submit(_take_turn, job, finish)))
             yield from loaded
-            if is_long:
-                yield from filter(None, job)
+            if state == "long":
+                yield from finish(filter(None, job))
             turns.popleft()
     finally:
         pool.shutdown(cancel_futures=True)
@@ -135,18 +148,18 @@ def _run_ahead(jobs: Iterator[_Job], threads: int) -> Iterator[_Loaded]:
             job.close()
 
 
-def _take_turn(job: _Job) -> tuple[list[_Loaded], bool, bool]:
-    """What was loaded, whether the job is finished, and whether it stopped at a long clip."""
-    loaded: list[_Loaded] = []
+def _take_turn(job: _Job, finish: _Finish) -> _Turn:
+    """Decoding a batch and then conditioning it is faster than alternating between the two."""
+    decoded: list[_Decoded] = []
     samples = 0
     for item in job:
         if item is None:
-            return loaded, False, True
-        loaded.append(item)
-        samples += 0 if isinstance(item[1], str) else len(item[1].samples)
+            return list(finish(decoded)), "long"
+        decoded.append(item)
+        samples += 0 if isinstance(item[1], InputError) else len(item[1].samples)
         if samples >= _SAMPLES_PER_TURN:
-            return loaded, False, False
-    return loaded, True, False
+            return list(finish(decoded)), "paused"
+    return list(finish(decoded)), "finished"
 
 
 def _count_cores() -> int:

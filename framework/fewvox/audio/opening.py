@@ -46,8 +46,7 @@ def _open_file(file: BinaryIO, stack: ExitStack) -> Recording:
         if header.startswith(sndfile.SIGNATURES):
             try:
                 sound = stack.enter_context(sndfile.SequentialFile(file))
-                # A WAV from a pipe may state a length of zero, which only FFmpeg reads past.
-                if sound.frames:
+                if sndfile.reads_whole(sound, header):
                     return sndfile.SndfileRecording(sound, header, file)
             except soundfile.LibsndfileError:
                 pass

@@ -8,6 +8,7 @@ from fewvox.errors import InputError
 from fewvox.limits import MAX_CHANNELS, MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
 
 BLOCK_FRAMES = 1 << 18
+DAMAGED = "is truncated or damaged"
 
 
 class Recording(ABC):

@@ -2,12 +2,13 @@
 
 import os
 import re
+import struct
 from typing import BinaryIO
 
 import numpy as np
 import soundfile
 
-from fewvox.audio.recording import Recording, truncated
+from fewvox.audio.recording import DAMAGED, Recording, truncated
 from fewvox.errors import InputError
 
 # MP3 is left to FFmpeg: libsndfile guesses the length of some files, and stops at its guess.
@@ -30,7 +31,15 @@ _SHORTEST_SEEK = 1 << 14
 _UNKNOWN_FRAMES = 1 << 62
 # A program that writes to a pipe cannot know the size, and states about 2 or 4 GiB instead.
 _PLACEHOLDER_SIZES = (range(0x7F00_0000, 0x8001_0000), range(0xFFFF_0000, 1 << 32))
+_SIZE_FIELDS = {
+    b"RIFF": "<4xI",
+    b"RIFX": ">4xI",
+    b"FORM": ">4xI",
+    b"RF64": "<20xq",
+    b"riff": "<16xq",
+}
 _SIZE_SLACK = 64
+_OGG_HAS_MORE, _OGG_HAS_NO_END = "Junk after the last page", "lacks an end-of-stream bit"
 
 
 class SequentialFile(soundfile.SoundFile):
@@ -49,7 +58,7 @@ class SndfileRecording(Recording):
         frames = sound.frames if sound.frames < _UNKNOWN_FRAMES else None
         super().__init__(sound.samplerate, sound.channels, frames)
         self._sound = sound
-        _check_complete(header, file, sound.frames)
+        _check_complete(sound, header, file)
 
     def read(self, count: int) -> np.ndarray:
         if self.frames is not None:
@@ -60,7 +69,7 @@ class SndfileRecording(Recording):
         try:
             found = self._sound.buffer_read_into(block, "float32")
         except soundfile.LibsndfileError:
-            raise InputError("is truncated or damaged") from None
+            raise InputError(DAMAGED) from None
         self.position += found
         if found < count and self.frames is not None:
             raise truncated(self.position, self.frames)
@@ -72,18 +81,26 @@ class SndfileRecording(Recording):
             try:
                 self.position = self._sound.seek(frame)
             except soundfile.LibsndfileError:
-                raise InputError("is truncated or damaged") from None
+                raise InputError(DAMAGED) from None
         super().skip_to(frame)
 
 
-def _check_complete(header: bytes, file: BinaryIO, frames: int) -> None:
-    """libsndfile reads what is left of a cut-off PCM file without complaint."""
-    if header.startswith((b"RIFF", b"RIFX", b"FORM")):
-        stated = int.from_bytes(header[4:8], "little" if header.startswith(b"RIFF") else "big")
+def reads_whole(sound: SequentialFile, header: bytes) -> bool:
+    """libsndfile misses the audio of a WAV whose stated length is zero, and of a chained Ogg."""
+    log = sound.extra_info if header.startswith(b"OggS") else ""
+    return sound.frames > 0 and (_OGG_HAS_MORE not in log or _OGG_HAS_NO_END in log)
+
+
+def _check_complete(sound: SequentialFile, header: bytes, file: BinaryIO) -> None:
+    """libsndfile reads what is left of a cut-off file without complaint."""
+    if field := _SIZE_FIELDS.get(header[:4]):
+        [stated] = struct.unpack_from(field, header)
         size = os.fstat(file.fileno()).st_size
         if size + _SIZE_SLACK < stated and not any(stated in r for r in _PLACEHOLDER_SIZES):
             raise truncated(size, stated)
     elif header.startswith(b"NIST"):
         count = re.search(rb"sample_count -i (\d+)", header)
-        if count and frames < int(count[1]):
-            raise truncated(frames, int(count[1]))
+        if count and sound.frames < int(count[1]):
+            raise truncated(sound.frames, int(count[1]))
+    elif header.startswith(b"OggS") and _OGG_HAS_MORE in sound.extra_info:
+        raise InputError(DAMAGED)

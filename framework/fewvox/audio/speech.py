@@ -21,7 +21,7 @@ _STEADY_RANGE = 10**0.2
 # Noise changes by about 1.4 dB and has a pitch strength of about 4.3, through chance alone.
 _NOISE_CHANGE_DB, _CLEAR_CHANGE_DB = 2.0, 3.0
 _NOISE_PITCH_STRENGTH = 5.3
-_TONE_RICHNESS, _CLEAR_RICHNESS = 10**-2.95, 10**-2.2
+_TONE_RICHNESS, _CLEAR_RICHNESS, _FLAT_RICHNESS = 10**-2.95, 10**-2.2, 10**-0.4
 _FIXED_LIKENESS = 0.98
 _KNOCK_PERSISTENCE = 0.2
 
@@ -35,9 +35,12 @@ def check_speech(samples: np.ndarray, rate: int, activity: Activity, glance: np.
     if _persistence(activity.energies) < _KNOCK_PERSISTENCE:
         raise no_speech("clicks")
     power = power_spectra(samples, rate, spread(activity.sustained, CLOSE_LOOK_FRAMES))
-    if _richness(power, 0.75) < _TONE_RICHNESS or _likeness(power) > _FIXED_LIKENESS:
+    richness = _richness(power, 0.75)
+    if richness < _TONE_RICHNESS or _likeness(power) > _FIXED_LIKENESS:
         raise no_speech("a tone")
-    if _change_db(power) < _NOISE_CHANGE_DB and _pitch_strength(power) < _NOISE_PITCH_STRENGTH:
+    if _change_db(power) < _NOISE_CHANGE_DB and (
+        richness > _FLAT_RICHNESS or _pitch_strength(power) < _NOISE_PITCH_STRENGTH
+    ):
         raise no_speech("noise")
 
 

@@ -20,7 +20,7 @@ _AUDIO_SIGNATURE = re.compile(
     re.DOTALL,
 )
 _CLUTTER = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
-_GROUPING_FOLDER = re.compile(r"wavs?|audio|enroll?|(train|dev|test)(-(clean|other).*)?", re.I)
+_GROUPING_FOLDER = re.compile(r"wavs?|audio|enroll?|train|dev|val|valid|test", re.I)
 _LIBRISPEECH = re.compile(r"/(\d+)/(\d+)/\1-\2-\d+\.\w+$")
 _VOXCELEB = re.compile(r"/(id\d{5})/[^/]+/[^/]+$")
 
@@ -42,11 +42,9 @@ def starts_like_audio(path: Path) -> bool:
 
 def read_folder(root: Path, listing: Listing) -> None:
     known = len(listing.clips) + len(listing.problems)
-    for folder, names in _walk(root, frozenset(), listing):
-        below, absolute = folder.relative_to(root).parts, folder.absolute().as_posix()
+    for folder, names, speaker in _walk(root, None, frozenset(), listing):
+        absolute = folder.absolute().as_posix()
         prefix = "" if folder == Path() else f"{folder}{os.sep}"
-        speaker = next((name for name in below[:-1] if not _GROUPING_FOLDER.fullmatch(name)), None)
-        speaker = speaker or (below[-1] if below else None)
         for name in names:
             if has_audio_extension(name) or starts_like_audio(folder / name):
                 full = f"{absolute}/{name}"
@@ -60,9 +58,12 @@ def read_folder(root: Path, listing: Listing) -> None:
 
 
 def _walk(
-    folder: Path, ancestors: frozenset[Path], listing: Listing
-) -> Iterator[tuple[Path, list[str]]]:
-    """Each folder with its files' names, in order. Links are followed, but not in circles."""
+    folder: Path, speaker: str | None, ancestors: frozenset[Path], listing: Listing
+) -> Iterator[tuple[Path, list[str], str | None]]:
+    """Each folder with its files' names and their speaker. Links are followed, but not in circles.
+
+    The speaker is the first level of folders that is not just `train`, `test` and the like.
+    """
     if (real := folder.resolve()) in ancestors:
         return
     try:
@@ -71,7 +72,10 @@ def _walk(
     except OSError as error:
         listing.problems.append(f"{folder}: {describe(error)}")
         return
-    yield folder, [name for name, is_folder in found if not is_folder]
-    for name, is_folder in found:
-        if is_folder:
-            yield from _walk(folder / name, ancestors | {real}, listing)
+    names = [name for name, is_folder in found if not is_folder]
+    yield folder, names, speaker or (folder.name if ancestors else None)
+    subfolders = [name for name, is_folder in found if is_folder]
+    are_groups = all(map(_GROUPING_FOLDER.fullmatch, subfolders))
+    for name in subfolders:
+        owner = speaker or (None if are_groups else name)
+        yield from _walk(folder / name, owner, ancestors | {real}, listing)

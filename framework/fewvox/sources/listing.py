@@ -32,9 +32,8 @@ class Listing:
         """Add a clip with the given fields of `Clip`. Its id is `name`, numbered if repeated."""
         if self.pattern and path:
             self._read_pattern(self.pattern, path, fields)
-        speaker, text = self.speaker or fields.get("speaker"), self.text or fields.get("text")
-        fields["speaker"] = speaker and (sys.intern(normalise_name(speaker)) or None)
-        fields["text"] = text and (sys.intern(normalise_name(text)) or None)
+        fields["speaker"] = _label(self.speaker or fields.get("speaker"))
+        fields["text"] = _label(self.text or fields.get("text"))
         if self.channel is not None:
             fields["channel"] = self.channel
         clip = Clip(self._unique(name), path, **fields)
@@ -60,6 +59,10 @@ class Listing:
         except InputError as error:
             if not (is_listed and fields.get("speaker")):
                 self.problems.append(Clip(path, origin=fields.get("origin")).problem(str(error)))
+
+
+def _label(written: str | None) -> str | None:
+    return sys.intern(normalise_name(written)) or None if written else None
 
 
 class Locator:

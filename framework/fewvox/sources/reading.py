@@ -1,5 +1,6 @@
 """Telling what kind of source the user gave, and reading it."""
 
+import math
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
@@ -77,11 +78,11 @@ def _read(source: Any, listing: Listing) -> None:
     elif isinstance(source, Mapping):
         for speaker, part in source.items():
             _read(part, replace(listing, speaker=listing.speaker or str(speaker)))
-    elif isinstance(source, tuple) and len(source) == 2 and any(map(_is_number, source)):
+    elif isinstance(source, tuple) and len(source) == 2 and any(map(_is_rate, source)):
         # SciPy returns the rate first.
-        samples, rate = source[::-1] if _is_number(source[0]) else source
+        samples, rate = source[::-1] if _is_rate(source[0]) else source
         listing.add("array", None, samples=np.asarray(samples), sample_rate=round(rate))
-    elif _is_number(source) or getattr(getattr(source, "dtype", None), "kind", "O") in "iuf":
+    elif isinstance(source, Real) or getattr(getattr(source, "dtype", None), "kind", "O") in "iuf":
         raise InputError("samples need their rate: give (samples, sample_rate)")
     elif isinstance(source, Iterable) and not isinstance(source, bytes) and not _is_file(source):
         for part in source:
@@ -90,8 +91,8 @@ def _read(source: Any, listing: Listing) -> None:
         raise InputError(f"expected a path or (samples, sample_rate), not {type(source).__name__}")
 
 
-def _is_number(value: object) -> bool:
-    return isinstance(value, Real)
+def _is_rate(value: object) -> bool:
+    return isinstance(value, Real) and 1 < float(value) < math.inf
 
 
 def _is_file(value: object) -> bool:

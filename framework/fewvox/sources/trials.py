@@ -55,7 +55,8 @@ def read_trials(path: str | os.PathLike[str]) -> Trials:
     """Read a trial list. One `InputError` lists every row that is not a trial."""
     enrol_names: dict[str, int] = {}
     test_names: dict[str, int] = {}
-    numbers, titles, problems = array("i"), {}, []
+    titles: dict[int, list[str]] = {}
+    numbers, problems = array("i"), []
     for row, line in enumerate(read_rows(Path(path), MAX_TRIALS), 1):
         if not line.strip(' \t\n,;"') or line.startswith("#"):
             continue
@@ -148,7 +149,7 @@ def _find_clips(names: list[str], clips: Sequence[Clip]) -> dict[str, list[Clip]
             if ending in by_ending:
                 by_ending[ending].append(clip)
     return {
-        name: [clip] if (clip := by_id.get(name) or by_id.get(end)) else by_ending[end]
+        name: [named] if (named := by_id.get(name) or by_id.get(end)) else by_ending[end]
         for name, end in spelt.items()
     }
 
