@@ -2,13 +2,14 @@
 
 import math
 import re
+import unicodedata
 
 from fewvox.errors import InputError
 
 _BLANKS = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
 _CHANNEL_NAMES = {"a": 0, "l": 0, "left": 0, "b": 1, "r": 1, "right": 1}
 _CLOCK = re.compile(r"(?:(\d{1,4}):)?(\d{1,4}):([0-5]\d(?:[.,]\d+)?)")
-_GROUPED = re.compile(r"[1-9]\d{0,2}([., '\xa0\u202f])\d{3}(?:\1\d{3})*(?!\1)([.,]\d+)?")
+_GROUPED = re.compile(r"[1-9]\d{0,2}([., '])\d{3}(?:\1\d{3})*(?!\1)([.,]\d+)?")
 
 
 def parse_seconds(cell: str, column: str, decimal_comma: bool = False) -> float | None:
@@ -21,7 +22,7 @@ def parse_seconds(cell: str, column: str, decimal_comma: bool = False) -> float 
             return seconds
     except ValueError:
         pass
-    text = cell.strip().casefold()
+    text = unicodedata.normalize("NFKC", cell).strip().casefold()
     if text in _BLANKS:
         return None
     if clock := _CLOCK.fullmatch(text):

@@ -18,6 +18,7 @@ _NAMES = {
     "duration": ["duration" + unit for unit in _UNITS],
     "channel": ["channel"],
 }
+_SWALLOWED_ROW = re.compile(r"\n.*\w\.\w{3,4}\b")
 _OTHER_UNIT = re.compile(r"(start|end)(time)?(ms|msec|milliseconds|min|minutes|samples?|frames?)")
 
 
@@ -86,7 +87,9 @@ class Columns:
             raise InputError(f"{column} must be text or a number")
         if column in ("path", "speaker", "text"):
             if "\n" in (text := cell.strip()):
-                raise InputError(f"{column} runs over several lines; look for a stray quote")
+                if column != "text" or _SWALLOWED_ROW.search(text):
+                    raise InputError(f"{column} runs over several lines; look for a stray quote")
+                return " ".join(text.split())
             return text or None
         if column == "channel":
             return parse_channel(cell)

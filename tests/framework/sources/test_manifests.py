@@ -91,6 +91,10 @@ def test_a_json_number_is_a_name_as_written(folder):
     assert read(folder, '{"path": "d/a.wav", "speaker": 1.10}', "a.jsonl")[0].speaker == "1.10"
 
 
+def test_a_text_may_be_wrapped(folder):
+    assert read(folder, 'path,text\nd/a.wav,"Open up.\nNow!"')[0].text == "Open up. Now!"
+
+
 def test_a_bare_list_of_paths(folder):
     assert [c.id for c in read(folder, "d/a.wav\n\nd/b c.wav\n")] == ["d/a.wav", "d/b c.wav"]
 
@@ -121,6 +125,7 @@ def test_a_path_may_be_relative_to_the_working_folder(folder, tmp_path, monkeypa
         ("1.234,5", 1234.5),
         ("1 234", 1234),
         ("1e2", 100),
+        ("０．５", 0.5),
     ],
 )
 def test_times(folder, cell, seconds):
@@ -168,6 +173,7 @@ def test_missing_files_can_be_left_for_later(folder):
         ("list.csv", "path,start_ms\nd/a.wav,500\n", "give `start` in seconds"),
         ("list.csv", 'path,speaker\nd/a.wav,"ana\nd/a.wav,ben\n', "row 2: look for a stray quote"),
         ("list.csv", 'path,speaker\nd/a.wav,"ana\nd/a.wav,ben"\n', "look for a stray quote"),
+        ("list.csv", 'path,text\nd/a.wav,"up\nd/a.wav,down"\n', "look for a stray quote"),
         ("list.csv", "path,speaker\nd/a.wav,José\n".encode("cp1252"), "save it as UTF-8"),
         ("list.csv", "path\nd/a.wav\n".encode("utf-16-le"), "save it as UTF-8"),
         ("list.xlsx", b"PK", "save the sheet as 'CSV UTF-8'"),
