@@ -19,5 +19,5 @@ def made_up_result(recipe="one", separation=2.0, speakers=20, clips=15, seed=0, 
 def result_from(scores, truth, names, recipe="one", **fields):
     clips = [f"{names[speaker]}/{n}.wav" for n, speaker in enumerate(truth)]
     rankings = Rankings(names, clips, np.asarray(scores, dtype=np.float32), np.asarray(truth))
-    fields = {"parameters_per_voice": 625, "seconds": {"features": 1.0, "score": 0.5}} | fields
+    fields = {"parameters_per_voice": 625, "seconds": {"enrol": 1.0, "score": 0.5}} | fields
     return Result(recipe, Trials.pooled(rankings), rankings, **fields)

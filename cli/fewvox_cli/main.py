@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from fewvox.errors import FewvoxError, FewvoxWarning
-from fewvox_cli.commands import catalogue, preparation
+from fewvox_cli.commands import catalogue, experiments, preparation
 from fewvox_cli.printing import say
 
 INPUT_ERROR, INTERNAL_ERROR = 2, 3
@@ -22,6 +22,10 @@ app = typer.Typer(
 )
 
 EXPERIMENTS, GALLERIES, PARTS = "Experiments", "Galleries", "Plugins and recipes"
+app.command(rich_help_panel=EXPERIMENTS)(experiments.evaluate)
+app.command(rich_help_panel=EXPERIMENTS)(experiments.compare)
+app.command(rich_help_panel=EXPERIMENTS)(experiments.sweep)
+app.command(rich_help_panel=EXPERIMENTS)(experiments.fit_mixtures)
 app.command(rich_help_panel=EXPERIMENTS)(preparation.features)
 app.command(rich_help_panel=EXPERIMENTS)(preparation.train_background)
 app.add_typer(catalogue.plugins_app, name="plugins", rich_help_panel=PARTS)

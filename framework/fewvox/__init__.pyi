@@ -5,6 +5,13 @@ from .errors import FewvoxError as FewvoxError
 from .errors import FewvoxWarning as FewvoxWarning
 from .errors import InputError as InputError
 from .errors import PluginError as PluginError
+from .experiments.comparisons import Comparison as Comparison
+from .experiments.comparisons import MixtureSearch as MixtureSearch
+from .experiments.evaluation import compare as compare
+from .experiments.evaluation import evaluate as evaluate
+from .experiments.mixture_search import fit_mixtures as fit_mixtures
+from .experiments.results import Result as Result
+from .experiments.sweeps import sweep as sweep
 from .frame_files import save_frames as save_frames
 from .hooks import INTERFACE_VERSION as INTERFACE_VERSION
 from .hooks import hookimpl as hookimpl
@@ -27,5 +34,8 @@ from .recipes.loading import load_recipe as load_recipe
 from .recipes.loading import load_recipes as load_recipes
 from .recipes.recipe import Recipe as Recipe
 from .registry import Registry as Registry
+from .report import save_figures as save_figures
+from .report import save_report as save_report
+from .report import save_scores as save_scores
 from .runtime import running as running
 from .sources import read_clips as read_clips

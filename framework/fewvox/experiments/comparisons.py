@@ -1,16 +1,21 @@
 """Several results on the same test clips, and which of their differences are real."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from fewvox import measures
 from fewvox.experiments.results import Result
+from fewvox.files import atomic_write
 from fewvox.measures import Interval
+
+if TYPE_CHECKING:
+    from fewvox.recipes.recipe import Recipe
 
 SIGNIFICANCE = 0.05
 
@@ -113,13 +118,17 @@ class MixtureSearch(Comparison):
     intercept: float
     longest_seconds: float
     """The most speech that any speaker has: how far the line is extrapolated."""
-    recipe_toml: str
+    recipe: "Recipe"
     """The searched recipe, with the line as its mixture rule."""
 
     @cached_property
     def differences(self) -> list[Difference]:
         """None: the search asks which count is best at each duration, not which point is."""
         return []
+
+    def save_recipe(self, path: str | os.PathLike[str]) -> None:
+        with atomic_write(path) as temporary:
+            temporary.write_text(self.recipe.to_toml(), encoding="utf-8")
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -128,7 +137,7 @@ class MixtureSearch(Comparison):
             "slope": self.slope,
             "intercept": self.intercept,
             "longest_seconds": self.longest_seconds,
-            "recipe": self.recipe_toml,
+            "recipe": self.recipe.to_toml(),
         }
 
 

@@ -14,7 +14,8 @@ from scipy.special import ndtr, ndtri
 from fewvox.experiments.comparisons import Comparison, MixtureSearch
 from fewvox.experiments.results import Result
 from fewvox.experiments.scored import Rankings
-from fewvox.report.tables import MEASURE_NAMES, printable
+from fewvox.report.tables import MEASURE_NAMES
+from fewvox.text import printable
 
 MOST_CURVES = 8
 MOST_CONFUSED_SPEAKERS = 40
@@ -55,8 +56,9 @@ def plots(comparison: Comparison) -> list[Plot]:
         caption = f"How often the true speaker is among the best N.{some}"
         found.append(Plot("ranks", caption, partial(_ranks, shown)))
     if len(comparison) > 1:
-        caption = f"Accuracy against time, which includes any compilation.{some}"
-        found.append(Plot("time", caption, partial(_cost, comparison, "Seconds", _seconds)))
+        caption = f"Accuracy against time, with any compilation but not the shared features.{some}"
+        time = partial(_cost, comparison, "Seconds to enrol and score", _seconds)
+        found.append(Plot("time", caption, time))
         caption = f"Accuracy against model size.{some}"
         size = partial(_cost, comparison, "Parameters a voice", _parameters)
         found.append(Plot("size", caption, size))
@@ -151,7 +153,7 @@ def _search(search: MixtureSearch, axes: Axes) -> None:
 
 
 def _seconds(result: Result) -> float:
-    return max(sum(result.seconds.values()), 1e-3)
+    return max(result.seconds["enrol"] + result.seconds["score"], 1e-3)
 
 
 def _parameters(result: Result) -> float:

@@ -7,7 +7,8 @@ import jinja2
 from fewvox.experiments.comparisons import Comparison
 from fewvox.report.figures import leading, plots
 from fewvox.report.images import render
-from fewvox.report.tables import printable, speakers_table, tables
+from fewvox.report.tables import speakers_table, tables
+from fewvox.text import printable
 
 
 def to_html(comparison: Comparison) -> str:

@@ -12,10 +12,6 @@ from fewvox.files import atomic_write, check_writable, describe
 from fewvox.report.tables import tables, to_csv, to_markdown
 
 
-def to_json(results: Result | Comparison) -> str:
-    return json.dumps(results.to_dict(), allow_nan=False, default=str)
-
-
 def _html(results: Result | Comparison) -> str:
     from fewvox.report.page import to_html
 
@@ -24,9 +20,9 @@ def _html(results: Result | Comparison) -> str:
 
 _FORMATS: dict[str, Callable[[Result | Comparison], str]] = {
     ".html": _html,
-    ".json": lambda results: to_json(results) + "\n",
+    ".json": lambda results: json.dumps(results.to_dict(), allow_nan=False, indent=2) + "\n",
     ".csv": lambda results: to_csv(as_comparison(results)),
-    ".md": lambda results: "\n".join(map(to_markdown, tables(as_comparison(results)))),
+    ".md": lambda results: "\n".join(map(to_markdown, tables(results))),
 }
 
 
@@ -43,6 +39,11 @@ def save_report(results: Result | Comparison, path: str | os.PathLike[str]) -> N
     text = _FORMATS[Path(path).suffix.lower()](results)
     with atomic_write(path) as temporary:
         temporary.write_text(text, encoding="utf-8", errors="backslashreplace", newline="")
+
+
+def check_figures(folder: str | os.PathLike[str]) -> None:
+    """Raise now, before the long work, if `save_figures` could not write into `folder`."""
+    check_writable(Path(folder, "det.svg") if Path(folder).exists() else folder)
 
 
 def save_figures(results: Result | Comparison, folder: str | os.PathLike[str]) -> list[Path]:

@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from fewvox.experiments.comparisons import Comparison, MixtureSearch
+from fewvox.experiments.comparisons import Comparison, MixtureSearch, as_comparison
 from fewvox.experiments.results import Result
 from fewvox.measures import Interval
+from fewvox.text import printable
 
 MEASURE_NAMES = {"error_rate": "Error", "eer": "EER"}
 
@@ -26,8 +27,9 @@ class Table:
     note: str = ""
 
 
-def tables(comparison: Comparison) -> list[Table]:
+def tables(results: Result | Comparison) -> list[Table]:
     """The results, then the differences or the search's winners where there are any."""
+    comparison = as_comparison(results)
     found = [results_table(comparison)]
     if isinstance(comparison, MixtureSearch):
         found.append(winners_table(comparison))
@@ -48,7 +50,8 @@ def results_table(comparison: Comparison) -> Table:
             result.open_set.accepted_and_right if result.open_set else None
         ),
         "Parameters": lambda result: f"{result.parameters_per_voice:,.0f}",
-        "Seconds": lambda result: f"{sum(result.seconds.values()):.2f}",
+        "Enrol s": lambda result: f"{result.seconds['enrol']:.2f}",
+        "Score s": lambda result: f"{result.seconds['score']:.2f}",
     }
     cells = {heading: list(map(cell, comparison)) for heading, cell in columns.items()}
     shown = {heading: column for heading, column in cells.items() if any(column)}
@@ -145,11 +148,6 @@ def to_csv(comparison: Comparison) -> str:
         [spreadsheet_text(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
     )
     return text.getvalue()
-
-
-def printable(text: str) -> str:
-    """`text` with control characters spelt out, since they would act on a terminal or a page."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda found: ascii(found[0])[1:-1], text)
 
 
 def spreadsheet_text(text: str) -> str:

@@ -1,0 +1,128 @@
+"""`evaluate`, `compare`, `sweep` and `fit-mixtures`."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import fewvox
+from fewvox_cli import options
+from fewvox_cli.experiment import OUTPUTS, Experiment, experiment_command
+from fewvox_cli.printing import print_json, print_table
+
+SEARCH = "The search"
+
+
+@experiment_command
+def evaluate(experiment: Experiment, recipe: options.RecipeName) -> None:
+    """Enrol speakers, test them, and measure the errors."""
+    with experiment.running(recipe) as (loaded,):
+        result = fewvox.evaluate(loaded, experiment.enrol, experiment.test, **experiment.keywords)
+    experiment.save(result)
+    _print(result, experiment.as_json)
+
+
+@experiment_command
+def compare(
+    experiment: Experiment,
+    recipes: Annotated[
+        list[str], Argument(metavar="RECIPE...", help="Registered names or TOML files.")
+    ],
+) -> None:
+    """Evaluate several recipes, and say which differences are significant."""
+    with experiment.running(*recipes) as loaded:
+        results = fewvox.compare(loaded, experiment.enrol, experiment.test, **experiment.keywords)
+    experiment.save(results)
+    _print(results, experiment.as_json)
+
+
+@experiment_command
+def sweep(
+    experiment: Experiment,
+    recipe: options.RecipeName,
+    vary: Annotated[
+        list[str],
+        Option(
+            metavar="KEY=A,B,C",
+            help="Values of a setting, enrol.takes, enrol.seconds or test.seconds. "
+            "Repeat it for a grid.",
+        ),
+    ],
+) -> None:
+    """Evaluate a recipe over a grid of settings. Run it again to resume."""
+    with experiment.running(recipe) as (loaded,):
+        results = fewvox.sweep(
+            loaded, experiment.enrol, experiment.test, vary=vary, **experiment.keywords
+        )
+    experiment.save(results)
+    _print(results, experiment.as_json)
+
+
+@experiment_command
+def fit_mixtures(
+    experiment: Experiment,
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE.toml",
+            help="Write the fitted recipe here, rather than to standard output.",
+            rich_help_panel=OUTPUTS,
+        ),
+    ] = None,
+    recipe: Annotated[
+        str, Option(help="The GMM recipe whose rule is fitted.", rich_help_panel=SEARCH)
+    ] = "gmm-linear",
+    step: Annotated[
+        float | None,
+        Option(
+            help="Seconds between durations: 2, or less if speech is short.", rich_help_panel=SEARCH
+        ),
+    ] = None,
+    max_seconds: Annotated[
+        float, Option(help="The longest duration to try.", rich_help_panel=SEARCH)
+    ] = 20.0,
+    start: Annotated[
+        int, Option(help="Mixtures in the middle of the first band.", rich_help_panel=SEARCH)
+    ] = 4,
+    band: Annotated[
+        int, Option(help="Counts tried on each side of the last winner.", rich_help_panel=SEARCH)
+    ] = 3,
+) -> None:
+    """Search for the line from seconds of speech to mixtures, and write it as a recipe."""
+    with experiment.running(recipe, output=output) as (loaded,):
+        search = fewvox.fit_mixtures(
+            experiment.enrol,
+            experiment.test,
+            recipe=loaded,
+            step=step,
+            max_seconds=max_seconds,
+            start=start,
+            band=band,
+            **experiment.keywords,
+        )
+    if output:
+        search.save_recipe(output)
+    experiment.save(search)
+    if output or experiment.as_json:
+        _print(search, experiment.as_json)
+        return
+    if not experiment.quiet:
+        with redirect_stdout(sys.stderr):
+            _print(search, as_json=False)
+    print(search.recipe.to_toml(), end="")
+
+
+def _print(results: "fewvox.Result | fewvox.Comparison", as_json: bool) -> None:
+    if as_json:
+        print_json(results.to_dict())
+        return
+    from fewvox.report.tables import tables
+
+    for number, table in enumerate(tables(results)):
+        print(end="\n" * bool(number))
+        print_table(table.headings, table.rows)
+        print(table.note)

@@ -1,0 +1,136 @@
+"""The options that every experiment takes, and the outputs that they ask for."""
+
+import inspect
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+import fewvox
+from fewvox.errors import InputError
+from fewvox_cli import options
+from fewvox_cli.context import working
+from fewvox_cli.printing import say
+
+if TYPE_CHECKING:
+    from fewvox.experiments.evaluation import Options
+
+OUTPUTS = "Outputs"
+
+
+@dataclass(frozen=True)
+class Experiment:
+    enrol: Annotated[
+        list[str], Option("--enrol", "--enroll", metavar="SRC", help="The speech to enrol.")
+    ]
+    test: Annotated[list[str], Option(metavar="SRC", help="Other clips of the same speakers.")]
+    strangers: Annotated[
+        list[str] | None, Option(metavar="SRC", help="Clips of people who are not enrolled.")
+    ] = None
+    background: options.BackgroundSource = None
+    trials: Annotated[
+        Path | None, Option(metavar="FILE", help="Score only these Kaldi or VoxCeleb trials.")
+    ] = None
+    pattern: options.Pattern = None
+    settings: options.Settings = None
+    reports: Annotated[
+        list[Path] | None,
+        Option(
+            "--report",
+            metavar="FILE",
+            help="Write a page (.html) or tables (.json, .csv, .md). May be repeated.",
+            rich_help_panel=OUTPUTS,
+        ),
+    ] = None
+    figures: Annotated[
+        Path | None,
+        Option(metavar="FOLDER", help="Write figures as SVG and PNG.", rich_help_panel=OUTPUTS),
+    ] = None
+    scores: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="Write 'enrol test score' lines, or CSV for .csv; a file for each result.",
+            rich_help_panel=OUTPUTS,
+        ),
+    ] = None
+    plugins: options.Plugins = None
+    seed: options.Seed = 0
+    device: options.Device = None
+    dask: options.Dask = None
+    as_json: options.Json = False
+    quiet: options.Quiet = False
+
+    @property
+    def keywords(self) -> "Options":
+        """For `fewvox.evaluate` and its kin."""
+        background = self.background or []
+        return {
+            "strangers": self.strangers or None,
+            "background": background[0] if len(background) == 1 else background or None,
+            "trials": self.trials,
+            "pattern": self.pattern,
+            "seed": self.seed,
+        }
+
+    @contextmanager
+    def running(self, *recipes: str, output: Path | None = None) -> Iterator[list["fewvox.Recipe"]]:
+        """Checks that every output can be written, then yields the recipes."""
+        self._check_outputs(output)
+        with working(self.plugins, self.device, quiet=self.quiet, dask=self.dask) as registry:
+            yield fewvox.load_recipes(recipes, self.settings, registry)
+
+    def save(self, results: "fewvox.Result | fewvox.Comparison") -> None:
+        written = fewvox.save_scores(results, self.scores) if self.scores else []
+        for path in self.reports or ():
+            fewvox.save_report(results, path)
+            written.append(path)
+        if self.figures:
+            fewvox.save_figures(results, self.figures)
+            written.append(self.figures)
+        if written and not self.quiet:
+            say(f"wrote {', '.join(map(str, written))}")
+
+    def _check_outputs(self, output: Path | None) -> None:
+        from fewvox.files import check_writable
+        from fewvox.report import check_figures, check_report
+
+        checks: list[tuple[Path | None, Callable[[Path], None]]] = [
+            *((path, check_report) for path in self.reports or ()),
+            (self.figures, check_figures),
+            (self.scores, check_writable),
+            (output, check_writable),
+        ]
+        sources = [*self.enrol, *self.test, *(self.strangers or ()), *(self.background or ())]
+        taken = {Path(path).resolve() for path in (*sources, self.trials) if path}
+        problems: list[str] = []
+        for path, check in checks:
+            if path is None:
+                continue
+            if path.resolve() in taken and not path.is_dir():
+                problems.append(f"{path}: is already an input or an output of this command")
+            taken.add(path.resolve())
+            try:
+                check(path)
+            except InputError as error:
+                problems += error.problems
+        if problems:
+            raise InputError(*problems)
+
+
+def experiment_command(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows Typer the fields of `Experiment` in place of the command's first parameter."""
+    shared = inspect.signature(Experiment).parameters
+    _, *own = inspect.signature(command).parameters.values()
+
+    def run(**values: object) -> None:
+        command(Experiment(**{name: values.pop(name) for name in shared}), **values)  # type: ignore[arg-type]
+
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*shared.values(), *own)]
+    run.__name__, run.__doc__ = command.__name__, command.__doc__
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return run

@@ -1,0 +1,155 @@
+"""The recordings of an experiment, read and checked before any long work."""
+
+import os
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from fewvox import sources
+from fewvox.audio import NO_SPEECH, check_clips
+from fewvox.clips import Clip
+from fewvox.errors import FewvoxWarning, InputError, suggest
+from fewvox.experiments.leaks import warn_of_shared_audio
+from fewvox.pipeline.background import Background
+from fewvox.pipeline.corpus import Corpus
+from fewvox.pipeline.lineup import Candidates
+from fewvox.pipeline.padding import indices_by
+from fewvox.recipes.recipe import Recipe
+from fewvox.runtime import current
+from fewvox.sources import Source
+
+
+@dataclass(frozen=True, eq=False)
+class Protocol:
+    """Who is enrolled and who is tested. Recipes that run on one protocol share its features."""
+
+    enrol: Corpus
+    test: Corpus
+    strangers: Corpus | None = None
+    background: Background | None = None
+    trials: sources.Trials | None = None
+    seed: int = 0
+
+    @classmethod
+    def read(
+        cls,
+        recipes: Sequence[Recipe],
+        enrol: Source,
+        test: Source,
+        *,
+        strangers: Source | None = None,
+        background: Source | Background | None = None,
+        trials: str | os.PathLike[str] | None = None,
+        pattern: str | None = None,
+        seed: int = 0,
+    ) -> Self:
+        """Raises one error for all that is wrong with the lists, or else with the audio."""
+        problems: list[str] = []
+
+        def attempt(read: Callable[..., Any], source: Any, *arguments: Any) -> Any:
+            try:
+                return None if source is None else read(source, *arguments)
+            except InputError as error:
+                problems.extend(error.problems)
+                return None
+
+        def read_clips(source: Source) -> list[Clip]:
+            # A missing file is reported below, so that it hides no other fault of its list.
+            return sources.read_clips(source, pattern=pattern, allow_missing=True)
+
+        enrol_clips, test_clips = attempt(read_clips, enrol), attempt(read_clips, test)
+        stranger_clips = attempt(read_clips, strangers)
+        others = attempt(Background.open, background, seed)
+        listed = attempt(sources.read_trials, trials)
+        if enrol_clips and test_clips:
+            if trials is None:
+                problems += _label_problems(recipes, enrol_clips, test_clips)
+            elif matched := attempt(sources.match_trials, listed, enrol_clips, test_clips):
+                enrol_clips, test_clips = matched.enrol, matched.test
+        if listed and (listed.targets.all() or not listed.targets.any()):
+            problems.append(f"{trials}: needs both target and nontarget trials")
+        if listed and strangers is not None:
+            problems.append("strangers cannot join a trial list; list them as nontarget trials")
+        background_clips = others.corpus.clips if others and others.corpus else None
+        for clips in (enrol_clips, test_clips, stranger_clips, background_clips):
+            problems += check_clips(clips or [])
+        if problems:
+            raise InputError(*dict.fromkeys(problems))
+        unknown = Corpus(stranger_clips) if stranger_clips else None
+        protocol = cls(Corpus(enrol_clips), Corpus(test_clips), unknown, others, listed, seed)
+        return protocol._screened(recipes[0])
+
+    @cached_property
+    def speakers(self) -> list[str]:
+        """The enrolled names, in the order of a trial list, or else sorted."""
+        if self.trials:
+            return self.trials.enrol_names
+        return sorted({clip.speaker or "" for clip in self.enrol.clips})
+
+    @cached_property
+    def truth(self) -> np.ndarray:
+        """For each test clip, its speaker's place in `speakers`."""
+        places = {speaker: place for place, speaker in enumerate(self.speakers)}
+        return np.array([places[clip.speaker or ""] for clip in self.test.clips])
+
+    def background_for(self, recipe: Recipe) -> Background:
+        """The one given, or else the recipe's own, or else the enrolment speech."""
+        return self.background or Background.shipped_with(recipe) or self._enrolment_as_background
+
+    @cached_property
+    def _enrolment_as_background(self) -> Background:
+        return Background(self.enrol.subset(self.enrol.canonical_order()), seed=self.seed)
+
+    def _screened(self, recipe: Recipe) -> Self:
+        background = self.background.corpus if self.background else None
+        corpora = [each for each in (self.enrol, self.test, self.strangers, background) if each]
+        for corpus in corpora:
+            # Frames that a cluster extracts stay on its workers, so here it only decodes.
+            corpus.analyse(() if current().cluster else recipe.features)
+        problems = [problem for corpus in corpora for problem in corpus.problems.values()]
+        if any(NO_SPEECH not in problem for problem in problems):
+            raise InputError(*dict.fromkeys(problems))
+        warn_of_shared_audio(self.enrol, self.test, "enrolment", self.trials)
+        if background:
+            warn_of_shared_audio(background, self.test, "background")
+        if self.strangers is None:
+            return self
+        if known := {clip.speaker or "" for clip in self.strangers.clips} & set(self.speakers):
+            message = f"{len(known)} of the strangers are enrolled, such as {min(known)!r}"
+            warnings.warn(message, FewvoxWarning, stacklevel=2)
+        return replace(self, strangers=self.strangers.spoken())
+
+
+def _label_problems(
+    recipes: Sequence[Recipe], enrol: Sequence[Clip], test: Sequence[Clip]
+) -> Iterator[str]:
+    """A line for each speaker, or speaker and text, that is missing, at its first clip."""
+    advice = "give each speaker a folder, list the clips in a manifest, or use --pattern"
+    for clips in (enrol, test):
+        if unnamed := [clip for clip in clips if not clip.speaker]:
+            yield _once_for_all(unnamed, f"has no speaker; {advice}")
+    texts = {
+        speaker: Candidates([enrol[index].text for index in group])
+        for speaker, group in indices_by(clip.speaker for clip in enrol).items()
+        if speaker
+    }
+    by_text = any(recipe.text_dependent for recipe in recipes)
+    labels = ((c.speaker, c.text if by_text and c.speaker in texts else None) for c in test)
+    for (speaker, text), group in indices_by(labels).items():
+        if not speaker or not texts:
+            continue
+        if speaker not in texts:
+            cause = f"the speaker {speaker!r} is not enrolled; {suggest(speaker, texts)}"
+        elif not texts[speaker].of(text):
+            cause = f"{speaker!r} did not enrol the text {text!r}"
+        else:
+            continue
+        yield _once_for_all([test[index] for index in group], cause)
+
+
+def _once_for_all(clips: Sequence[Clip], cause: str) -> str:
+    return clips[0].problem(cause + (f" (and {len(clips) - 1} more like it)" if clips[1:] else ""))

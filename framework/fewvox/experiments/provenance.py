@@ -1,0 +1,62 @@
+"""What it takes to repeat a result: the recipe, seed, versions, device and a hash of the data."""
+
+import hashlib
+import json
+import platform
+from functools import cache
+from importlib import metadata
+from typing import Any
+
+import jax
+import numpy as np
+
+from fewvox.experiments.protocol import Protocol
+from fewvox.pipeline.corpus import Corpus
+from fewvox.pipeline.devices import current_devices
+from fewvox.recipes.recipe import Recipe
+
+
+def provenance(protocol: Protocol, recipe: Recipe) -> dict[str, Any]:
+    networks = {branch.name: branch.feature.fingerprint() for branch in recipe.branches}
+    return {
+        "recipe": recipe.to_toml(),
+        "seed": protocol.seed,
+        "versions": dict(_versions()),
+        "device": current_devices().description,
+        "data": data_hash(protocol),
+        **({"feature_files": networks} if any(networks.values()) else {}),
+    }
+
+
+def data_hash(protocol: Protocol) -> str:
+    """Of the decoded audio, its labels and the trials, wherever the files lie."""
+    background = protocol.background
+    others = background.corpus if background else None
+    corpora = protocol.enrol, protocol.test, protocol.strangers, others
+    digest = hashlib.sha256(json.dumps([_contents(corpus) for corpus in corpora]).encode())
+    if background and not background.corpus:
+        digest.update(background.to_bytes())
+    if trials := protocol.trials:
+        digest.update(json.dumps([trials.enrol_names, trials.test_names]).encode())
+        for column in (trials.enrol_index, trials.test_index, trials.targets):
+            digest.update(column.tobytes())
+    return f"sha256:{digest.hexdigest()}"
+
+
+def _contents(corpus: Corpus | None) -> list[tuple[str, str, str]]:
+    if corpus is None:
+        return []
+    return [
+        (clip.speaker or "", clip.text or "", facts.digest if facts else "")
+        for clip, facts in zip(corpus.clips, corpus.facts, strict=True)
+    ]
+
+
+@cache
+def _versions() -> dict[str, str]:
+    return {
+        "fewvox": metadata.version("fewvox"),
+        "jax": jax.__version__,
+        "numpy": np.__version__,
+        "python": platform.python_version(),
+    }
