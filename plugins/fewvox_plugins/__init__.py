@@ -1,12 +1,14 @@
-"""Every built-in part. It registers through the same hooks, and the same API, as anyone's plugin."""
+"""Every built-in part, registered through the same hooks and API as anyone's plugin."""
 
 from pathlib import Path
 
 from fewvox import Feature, MixtureRule, Model, Scorer, hookimpl
 from fewvox_plugins.features.fft_cepstra import FftCepstra
 from fewvox_plugins.features.mfcc import Mfcc
+from fewvox_plugins.features.network import SpeakerNetwork
 from fewvox_plugins.mixture_rules import Fixed, Linear, Nonlinear
 from fewvox_plugins.models.chmm import ContinuousHmm
+from fewvox_plugins.models.cosine import Cosine
 from fewvox_plugins.models.dhmm import DiscreteHmm
 from fewvox_plugins.models.dtw import Dtw
 from fewvox_plugins.models.gmm import BicGmm, Gmm
@@ -27,6 +29,7 @@ def fewvox_features() -> dict[str, type[Feature]]:
     return {
         "fft-cepstra": FftCepstra,
         "mfcc": Mfcc,
+        "network": SpeakerNetwork,
     }
 
 
@@ -34,6 +37,7 @@ def fewvox_features() -> dict[str, type[Feature]]:
 def fewvox_models() -> dict[str, type[Model]]:
     return {
         "chmm": ContinuousHmm,
+        "cosine": Cosine,
         "dhmm": DiscreteHmm,
         "dtw": Dtw,
         "gmm": Gmm,

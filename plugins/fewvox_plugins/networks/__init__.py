@@ -1,0 +1,1 @@
+"""Pretrained speaker networks in ONNX files: finding one, its front end, and running it."""

@@ -1,0 +1,108 @@
+"""From a recipe's name for a network to a file on this machine."""
+
+import hashlib
+import os
+import re
+from functools import cache
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from fewvox import InputError
+
+VARIABLE = "FEWVOX_NETWORK"
+HUB_PREFIX = "hf://"
+HUB_ADDRESS = re.compile(HUB_PREFIX + r"([\w.-]+/[\w.-]+)@([0-9a-f]{40})/(.+)")
+
+CAM_PLUS_PLUS = (
+    "hf://csukuangfj/speaker-embedding-models@0743f301363dec56491a490f6d6cbc9d67f9a3bf"
+    "/3dspeaker_speech_campplus_sv_zh_en_16k-common_advanced.onnx"
+)
+KNOWN_DIGESTS = {CAM_PLUS_PLUS: "aa3cfc16963a10586a9393f5035d6d6b57e98d358b347f80c2a30bf4f00ceba2"}
+
+
+class NetworkFile(NamedTuple):
+    """A file as it is now: one that is replaced compares unequal, and so is read again."""
+
+    path: Path
+    size: int
+    modified: int
+
+
+def check_name(name: str) -> None:
+    """Refuses an address whose file could change under a gallery."""
+    if "://" in name and not HUB_ADDRESS.fullmatch(name):
+        raise ValueError(
+            "file must be a path, or hf://OWNER/REPOSITORY@COMMIT/FILE with the commit in full"
+        )
+
+
+def find(name: str) -> NetworkFile:
+    """The file that a path or an address stands for, downloaded if need be."""
+    stand_in = _stand_in(name)
+    if not stand_in and name.startswith(HUB_PREFIX):
+        return _inspect(_download(name))
+    path = Path(stand_in or name).expanduser()
+    if not path.is_file():
+        advice = f"check {VARIABLE}" if stand_in else f"if it has moved, set {VARIABLE} to its path"
+        raise InputError(f"{path}: there is no such network file; {advice}")
+    return _inspect(path)
+
+
+def fingerprint(name: str) -> str:
+    """The file's SHA-256. One that is known in advance needs no download."""
+    known = None if _stand_in(name) else KNOWN_DIGESTS.get(name)
+    return known or _digest(find(name))
+
+
+def import_extra(module: str) -> Any:
+    """One of the packages that only networks need."""
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"a speaker network needs {module}: install fewvox[neural], "
+            "or use the recipe phrase or voice, which need no network"
+        ) from error
+
+
+def _stand_in(name: str) -> str | None:
+    """The variable replaces the default network, or an absent file of the same name."""
+    given = os.environ.get(VARIABLE, "")
+    named = Path(name).expanduser()
+    moved = Path(given).name == named.name and not named.is_file()
+    return given if name == CAM_PLUS_PLUS or moved else None
+
+
+def _inspect(path: Path) -> NetworkFile:
+    status = path.stat()
+    return NetworkFile(path.absolute(), status.st_size, status.st_mtime_ns)
+
+
+@cache
+def _digest(file: NetworkFile) -> str:
+    try:
+        with file.path.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"{file.path}: {error.strerror}") from error
+
+
+@cache
+def _download(address: str) -> Path:
+    hub = import_extra("huggingface_hub")
+    repository, commit, name = HUB_ADDRESS.findall(address)[0]
+    try:
+        path = Path(hub.hf_hub_download(repository, name, revision=commit))
+    except Exception as error:  # Its HTTP library, and so its errors, change between releases.
+        raise InputError(
+            f"could not download the speaker network ({type(error).__name__}); try again online, "
+            f"or fetch https://huggingface.co/{repository}/resolve/{commit}/{name} "
+            f"and set {VARIABLE} to its path"
+        ) from error
+    if address in KNOWN_DIGESTS and _digest(_inspect(path)) != KNOWN_DIGESTS[address]:
+        raise InputError(
+            f"{path.resolve()}: the downloaded network has the wrong SHA-256; "
+            "delete it and try again"
+        )
+    return path
