@@ -11,23 +11,16 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple, Self
 
-import pluggy
+import tomli_w
 
-from fewvox import hooks
-from fewvox.errors import FewvoxWarning, InputError, PluginError, describe_failure, suggest
-from fewvox.interfaces.feature import Feature
-from fewvox.interfaces.mixture_rule import MixtureRule
-from fewvox.interfaces.model import Model
-from fewvox.interfaces.scorer import Scorer
+from fewvox.discovery import INTERFACES, KINDS, find_parts
+from fewvox.errors import FewvoxWarning, InputError, PluginError, suggest
+from fewvox.interfaces.advice import explain
+from fewvox.vetting import untyped_settings, vet
 
-INTERFACES: dict[str, type] = {
-    "feature": Feature,
-    "model": Model,
-    "scorer": Scorer,
-    "mixture_rule": MixtureRule,
-}
-KINDS = (*INTERFACES, "recipe", "background")
 FILE_MODULE_PREFIX = "fewvox_plugin_"
+PLAIN_FEATURE = "mfcc"
+"""What a model reads when its name is given in place of a recipe."""
 
 
 class Offer(NamedTuple):
@@ -38,7 +31,7 @@ class Offer(NamedTuple):
 
 
 class Registry:
-    """Parts by kind and name. A broken plugin is noted in `problems` and leaves the rest working."""
+    """Parts by kind and name. A broken plugin is noted in `problems`, and the rest still work."""
 
     def __init__(self) -> None:
         self.offers: dict[str, dict[str, list[Offer]]] = {kind: {} for kind in KINDS}
@@ -46,47 +39,70 @@ class Registry:
 
     @classmethod
     def load(cls, plugins: Iterable[str | PathLike[str] | object] = ()) -> Self:
-        """Everything installed, and `plugins`: Python files, or modules and objects with hooks."""
+        """Everything installed, and `plugins`: Python files, modules, or classes of parts."""
         registry = cls()
         for entry in entry_points(group="fewvox"):
             name = entry.dist.name if entry.dist else entry.name
             try:
                 registry.register(entry.load(), name)
-            except Exception as error:
-                registry.problems.append(_unusable(name, error))
-        for plugin in plugins:
-            is_file = isinstance(plugin, str | PathLike)
-            name = str(plugin) if is_file else getattr(plugin, "__name__", type(plugin).__name__)
-            try:
-                registry.register(_import_file(Path(name)) if is_file else plugin, name)
-            except Exception as error:
-                raise PluginError(_unusable(name, error)) from error
+            except (Exception, SystemExit) as error:
+                advice = "it is left out until it is mended or uninstalled"
+                registry.problems.append(f"{_unusable(name, error, entry.module)}\n{advice}")
+        for plugin in {_identity(plugin): plugin for plugin in plugins}.values():
+            registry._register_given(plugin)
         for problem in registry.problems:
             warnings.warn(problem, FewvoxWarning, stacklevel=2)
         return registry
 
     def register(self, plugin: object, name: str) -> None:
-        """Add all that one plugin's hooks return, or none of it."""
-        for kind, part_name, part in _ask_hooks(plugin):
+        """Adds all that one plugin offers, or none of it."""
+        parts = find_parts(plugin)
+        for kind, part_name, part in parts:
+            vet(kind, part_name, part)
+        for kind, part_name, part in parts:
             rivals = self.offers[kind].setdefault(part_name, [])
-            if all(part != rival.part for rival in rivals):
-                rivals.append(Offer(part, name))
-                if len(rivals) > 1:
-                    self.problems.append(_clash(kind, part_name, rivals))
+            if any(part == rival.part for rival in rivals):
+                continue
+            rivals.append(Offer(part, name))
+            if len(rivals) > 1:
+                self.problems.append(_clash(kind, part_name, rivals))
+            if kind in INTERFACES:
+                self.problems += untyped_settings(part, INTERFACES[kind])
 
     def names(self, kind: str) -> list[str]:
         """The registered names of one kind, such as `"model"`."""
         return sorted(self.offers[kind])
 
     def get(self, kind: str, name: str) -> Any:
-        """The part of that kind and name."""
+        """The part of that kind and name. A model with no recipe of its name gets a plain one."""
         offers = self.offers[kind].get(name)
-        if not offers:
-            hint = suggest(name, self.offers[kind])
-            raise InputError(f"unknown {kind.replace('_', ' ')} {name!r}; {hint}")
-        if len(offers) > 1:
+        if offers and len(offers) > 1:
             raise PluginError(_clash(kind, name, offers))
-        return offers[0].part
+        if offers:
+            return offers[0].part
+        if kind == "recipe" and name in self.offers["model"]:
+            return tomli_w.dumps({"name": name, "feature": PLAIN_FEATURE, "model": name})
+        known = {*self.offers[kind], *(self._models_in_no_recipe() if kind == "recipe" else ())}
+        raise InputError(f"unknown {kind.replace('_', ' ')} {name!r}; {suggest(name, known)}")
+
+    def _models_in_no_recipe(self) -> list[str]:
+        """The models of plugins that offer no recipe, which can only be run by their own names."""
+        with_recipes = {offers[0].plugin for offers in self.offers["recipe"].values()}
+        models = self.offers["model"].items()
+        return [name for name, offers in models if offers[0].plugin not in with_recipes]
+
+    def _register_given(self, plugin: object) -> None:
+        if isinstance(plugin, str | PathLike):
+            # Stored voices name their classes by module, so the name must not depend on the folder.
+            name, module = str(plugin), FILE_MODULE_PREFIX + Path(plugin).stem
+        else:
+            name = getattr(plugin, "__name__", type(plugin).__name__)
+            module = getattr(plugin, "__module__", name)
+        try:
+            is_file = isinstance(plugin, str | PathLike)
+            self.register(_import_file(Path(name), module) if is_file else plugin, name)
+        except (Exception, SystemExit) as error:
+            raise PluginError(_unusable(name, error, module)) from error
 
 
 @cache
@@ -95,52 +111,24 @@ def installed() -> Registry:
     return Registry.load()
 
 
-def _ask_hooks(plugin: object) -> list[tuple[str, str, Any]]:
-    version = getattr(plugin, "FEWVOX_INTERFACE", hooks.INTERFACE_VERSION)
-    if version != hooks.INTERFACE_VERSION:
-        raise PluginError(
-            f"it was written for interface version {version}, "
-            f"and this fewvox has version {hooks.INTERFACE_VERSION}"
-        )
-    manager = pluggy.PluginManager("fewvox")
-    manager.add_hookspecs(hooks)
-    manager.register(plugin)
-    manager.check_pending()
-    if not manager.get_hookcallers(plugin):
-        raise PluginError("it has no function marked with @fewvox.hookimpl")
-    parts = [
-        (kind, name, part)
-        for kind in KINDS
-        for answer in getattr(manager.hook, f"fewvox_{kind}s")()
-        for name, part in _by_name(kind, answer).items()
-    ]
-    for kind, name, part in parts:
-        interface = INTERFACES.get(kind)
-        if interface and not (isinstance(part, type) and issubclass(part, interface)):
-            raise PluginError(f"its {kind} {name!r} is not a subclass of {interface.__name__}")
-    return parts
+def _identity(plugin: object) -> Path | int:
+    return Path(plugin).resolve() if isinstance(plugin, str | PathLike) else id(plugin)
 
 
-def _by_name(kind: str, answer: object) -> dict[str, Any]:
-    if not isinstance(answer, dict):
-        raise PluginError(f"fewvox_{kind}s must return a dict from names to {kind}s")
-    return answer
-
-
-def _import_file(path: Path) -> ModuleType:
-    # Stored voices name their classes by module, so the name must not depend on the folder.
-    name = FILE_MODULE_PREFIX + path.stem
+def _import_file(path: Path, name: str) -> ModuleType:
     spec = importlib.util.spec_from_file_location(name, path)
     if not path.is_file() or spec is None or spec.loader is None:
         raise PluginError("there is no such Python file")
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    # Cached bytecode would hide an edit made within a second that keeps the file's length.
+    exec(compile(path.read_bytes(), spec.origin or path, "exec"), vars(module))
     return module
 
 
-def _unusable(name: str, error: Exception) -> str:
-    return f"plugin {name} cannot be used: {describe_failure(error)}"
+def _unusable(name: str, error: BaseException, module: str) -> str:
+    return f"plugin {name} cannot be used: {explain(error, module)}"
 
 
 def _clash(kind: str, name: str, offers: list[Offer]) -> str:
-    return f"{' and '.join(offer.plugin for offer in offers)} both offer the {kind} {name!r}"
+    plugins = " and ".join(offer.plugin for offer in offers)
+    return f"{plugins} both offer the {kind} {name!r}; rename one, or load only one"

@@ -1,13 +1,13 @@
 """What all four interfaces share: fields that are settings, and errors that name the plugin."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import equinox as eqx
 import msgspec
 
-from fewvox.errors import FewvoxError, PluginError, describe_failure
+from fewvox.errors import FewvoxError, PluginError
+from fewvox.interfaces.advice import explain
 
 
 class Plugin(eqx.Module):
@@ -26,12 +26,11 @@ def overrides(plugin: Plugin, interface: type, method: str) -> bool:
 
 @contextmanager
 def blaming(plugin: Plugin, method: str) -> Iterator[None]:
-    """Turns a failure inside a plugin's method into one line that says where to look."""
+    """Turns a failure inside a plugin's method into one line that says what to change."""
     try:
         yield
     except (FewvoxError, MemoryError):
         raise
     except Exception as error:
-        source = getattr(sys.modules.get(type(plugin).__module__), "__file__", None)
-        cause = describe_failure(error, within=source)
+        cause = explain(error, type(plugin).__module__)
         raise PluginError(f"{type(plugin).__name__}.{method} failed: {cause}") from error
