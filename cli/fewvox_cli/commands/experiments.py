@@ -21,7 +21,7 @@ def evaluate(experiment: Experiment, recipe: options.RecipeName) -> None:
     with experiment.running(recipe) as (loaded,):
         result = fewvox.evaluate(loaded, experiment.enrol, experiment.test, **experiment.keywords)
     experiment.save(result)
-    _print(result, experiment.as_json)
+    print_results(result, experiment.as_json)
 
 
 @experiment_command
@@ -35,7 +35,7 @@ def compare(
     with experiment.running(*recipes) as loaded:
         results = fewvox.compare(loaded, experiment.enrol, experiment.test, **experiment.keywords)
     experiment.save(results)
-    _print(results, experiment.as_json)
+    print_results(results, experiment.as_json)
 
 
 @experiment_command
@@ -57,7 +57,7 @@ def sweep(
             loaded, experiment.enrol, experiment.test, vary=vary, **experiment.keywords
         )
     experiment.save(results)
-    _print(results, experiment.as_json)
+    print_results(results, experiment.as_json)
 
 
 @experiment_command
@@ -108,15 +108,16 @@ def fit_mixtures(
         search.save_recipe(output)
     experiment.save(search)
     if output or experiment.as_json:
-        _print(search, experiment.as_json)
+        print_results(search, experiment.as_json)
         return
     if not experiment.quiet:
         with redirect_stdout(sys.stderr):
-            _print(search, as_json=False)
+            print_results(search, as_json=False)
     print(search.recipe.to_toml(), end="")
 
 
-def _print(results: "fewvox.Result | fewvox.Comparison", as_json: bool) -> None:
+def print_results(results: "fewvox.Result | fewvox.Comparison", as_json: bool) -> None:
+    """As one line of JSON, or as tables."""
     if as_json:
         print_json(results.to_dict())
         return

@@ -29,11 +29,15 @@ class Point(NamedTuple):
     settings: Mapping[str, Any]
 
 
+def unfinished_folder() -> Path:
+    return platformdirs.user_cache_path("fewvox") / "unfinished"
+
+
 class Grid:
     """Saves each point as it finishes, under a hash of everything that its scores depend on."""
 
     def __init__(self) -> None:
-        self.folder = platformdirs.user_cache_path("fewvox") / "unfinished"
+        self.folder = unfinished_folder()
         self.files: list[Path] = []
         self.resumed = 0
 
