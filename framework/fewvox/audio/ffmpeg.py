@@ -1,6 +1,7 @@
 """Decoding with FFmpeg: MP3, M4A, AMR, WebM, the sound of a video, and any pipe."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 from typing import BinaryIO
 
 import av
@@ -16,6 +17,7 @@ _FORMATS = (
     "nistsphere,ogg,w64,wav,wv"
 )
 _OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
+_PROMPT_START = {"max_probe_packets": "1", "analyzeduration": "200000"}
 _REFUSED_PACKETS = 4
 
 
@@ -23,11 +25,28 @@ class _Nameless:
     """A file without its name, which FFmpeg would take as a hint or even as a URL."""
 
     def __init__(self, file: BinaryIO) -> None:
-        # `read1` returns what a pipe holds now, where `read` would wait for a full buffer.
-        self.read = getattr(file, "read1", file.read)
+        self._file = file
+        self.was_interrupted = False
+        reads = self._reads()
+        next(reads)
+        self.read = reads.send
         if file.seekable():
-            self._file = file
             self.seek, self.tell = self._seek, file.tell
+
+    def _reads(self) -> Generator[bytes, int, None]:
+        """PyAV swallows a Ctrl-C during a read, so this notes it and ends the file instead.
+
+        A generator resumes inside its `try`, where a function could be interrupted before it.
+        """
+        # `read1` returns what a pipe holds now, where `read` would wait for a full buffer.
+        read, data = getattr(self._file, "read1", self._file.read), b""
+        try:
+            while True:
+                data = read((yield data))
+        except KeyboardInterrupt:
+            self.was_interrupted = True
+        while True:
+            yield b""
 
     def _seek(self, offset: int, whence: int) -> int:
         try:
@@ -35,20 +54,33 @@ class _Nameless:
         except OSError:
             return -1
 
+    @contextmanager
+    def reporting(self, cause: str) -> Iterator[None]:
+        try:
+            yield
+        except av.FFmpegError:
+            if not self.was_interrupted:
+                raise InputError(cause) from None
+        if self.was_interrupted:
+            raise KeyboardInterrupt
 
-def open_container(file: BinaryIO) -> InputContainer:
-    try:
-        return av.open(_Nameless(file), "r", container_options=_OPTIONS, metadata_errors="ignore")
-    except av.FFmpegError:
-        raise InputError(f"is not audio in a known format, or {DAMAGED}") from None
+
+@contextmanager
+def open_with_ffmpeg(file: BinaryIO) -> Iterator[Recording]:
+    source = _Nameless(file)
+    options = _OPTIONS if file.seekable() else _OPTIONS | _PROMPT_START
+    with source.reporting(f"is not audio in a known format, or {DAMAGED}"):
+        container = av.open(source, "r", container_options=options, metadata_errors="ignore")
+    with container:
+        yield FfmpegRecording(container, source)
 
 
 class FfmpegRecording(Recording):
-    def __init__(self, container: InputContainer) -> None:
+    def __init__(self, container: InputContainer, source: _Nameless) -> None:
         if not container.streams.audio:
             raise InputError("has no sound track")
         self._stated_seconds = _stated_seconds(container)
-        self._blocks = _decode(container)
+        self._blocks = _decode(container, source)
         if (first := next(self._blocks, None)) is None:
             raise InputError("holds no samples")
         self._pending, rate = first
@@ -85,10 +117,10 @@ def _stated_seconds(container: InputContainer) -> float | None:
     return None
 
 
-def _decode(container: InputContainer) -> Iterator[tuple[np.ndarray, int]]:
+def _decode(container: InputContainer, source: _Nameless) -> Iterator[tuple[np.ndarray, int]]:
     """Blocks of frames × channels with their rate, all in the form of the first."""
     first = None
-    for frame in _frames(container):
+    for frame in _frames(container, source):
         if isinstance(frame, float):
             if first:
                 yield np.zeros((round(frame * first[0]), first[1]), np.float32), first[0]
@@ -101,7 +133,7 @@ def _decode(container: InputContainer) -> Iterator[tuple[np.ndarray, int]]:
         yield samples if samples.dtype == np.float32 else to_float(samples), form[0]
 
 
-def _frames(container: InputContainer) -> Iterator[av.AudioFrame | float]:
+def _frames(container: InputContainer, source: _Nameless) -> Iterator[av.AudioFrame | float]:
     """The decoded frames, and the seconds of each packet that the decoder refuses.
 
     A few of those are tags or padding. AMR has many, as it sends no sound during pauses.
@@ -110,7 +142,7 @@ def _frames(container: InputContainer) -> Iterator[av.AudioFrame | float]:
     if stream.codec_context is None:
         raise InputError("is in a codec that FFmpeg cannot decode")
     is_amr = stream.codec_context.name.startswith("amr")
-    try:
+    with source.reporting(DAMAGED):
         for count, packet in enumerate(container.demux(stream)):
             try:
                 yield from packet.decode()
@@ -119,5 +151,3 @@ def _frames(container: InputContainer) -> Iterator[av.AudioFrame | float]:
                 if refused > _REFUSED_PACKETS + count // 100:
                     raise
                 yield min(float((packet.duration or 0) * (packet.time_base or 0)), 1.0)
-    except av.FFmpegError:
-        raise InputError(DAMAGED) from None

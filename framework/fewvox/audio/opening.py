@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import BinaryIO
 
 import numpy as np
@@ -54,9 +54,7 @@ def _open_file(file: BinaryIO, stack: ExitStack) -> Recording:
     return stack.enter_context(_open_with_ffmpeg(file))
 
 
-@contextmanager
-def _open_with_ffmpeg(file: BinaryIO) -> Iterator[Recording]:
-    from fewvox.audio import ffmpeg
+def _open_with_ffmpeg(file: BinaryIO) -> AbstractContextManager[Recording]:
+    from fewvox.audio.ffmpeg import open_with_ffmpeg
 
-    with closing(ffmpeg.open_container(file)) as container:
-        yield ffmpeg.FfmpegRecording(container)
+    return open_with_ffmpeg(file)

@@ -3,12 +3,13 @@
 import io
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import soundfile
 
-from fewvox.audio import decode_audio
+from fewvox.audio import decode_audio, stream_audio
 from fewvox.clips import Clip
 from sounds import RATE, encode, likeness, load, resample, vowels
 
@@ -124,6 +125,28 @@ def test_standard_input(sizes):
         [sys.executable, "-c", code], input=wav_bytes(*sizes), capture_output=True, check=True
     )
     np.testing.assert_allclose(np.frombuffer(run.stdout, np.float32), SPEECH, atol=1e-4)
+
+
+class Recorder(io.RawIOBase):
+    """A pipe that delivers a few bytes at a time, until Ctrl-C is pressed."""
+
+    def __init__(self, data):
+        self.data = io.BytesIO(data)
+
+    def read(self, size):
+        if data := self.data.read(min(size, 1000)):
+            return data
+        raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("size", [0, 20, 6 * RATE])
+def test_a_recorder_is_heard_promptly_and_ctrl_c_gets_through(monkeypatch, size):
+    recorder = Recorder((wav_bytes(2**32 - 1, 2**32 - 1) * 2)[:size])
+    monkeypatch.setattr(sys, "stdin", SimpleNamespace(buffer=recorder, isatty=lambda: False))
+    blocks = []
+    with pytest.raises(KeyboardInterrupt):
+        blocks.extend(stream_audio(Clip("-", "-"), RATE))
+    assert sum(map(len, blocks)) >= size // 2 - RATE // 2
 
 
 @pytest.mark.parametrize(

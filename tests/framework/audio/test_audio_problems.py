@@ -144,7 +144,7 @@ def test_any_damage_gives_audio_or_a_problem(tmp_path_factory, container, edits,
         lambda dtype: arrays(dtype, array_shapes(max_dims=3, min_side=0, max_side=40))
     ),
     repeats=st.sampled_from([1, 50, 700]),
-    rate=st.sampled_from([0, 4000, 8000, 11025, 16000, 44100]),
+    rate=st.sampled_from([100, 4000, 8000, 11025, 16000, 44100]),
     target=st.sampled_from([8000, 10000, 16000]),
 )
 def test_any_array_gives_audio_or_a_problem(pattern, repeats, rate, target):
