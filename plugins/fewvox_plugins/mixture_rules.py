@@ -37,7 +37,7 @@ class Linear(MixtureRule):
 
 
 class Nonlinear(MixtureRule):
-    """(e^at − c) / (e^bt − d), with c and d such that it meets its two ends; t is clamped to them."""
+    """(e^at − c) / (e^bt − d), through two given ends, to which t is clamped."""
 
     a: Exponent = 0.0
     b: Exponent = -0.02

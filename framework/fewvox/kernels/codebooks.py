@@ -11,7 +11,7 @@ from fewvox.kernels.moments import TINY_COUNT, gather_moments, weighted_mean
 
 FAR = -LOG_ZERO
 SPLIT_SPREAD = 0.2
-"""How far apart the halves of a split cell start, in its standard deviations."""
+"""How far a split cell's halves start from its mean, in deviations of its widest dimension."""
 STEPS_PER_SPLIT = 2
 
 
@@ -130,7 +130,8 @@ def _split_worst(book: Codebook, wanted: Bool[Array, " capacity"]) -> tuple[Arra
     vacant = wanted & ~book.used
     turn = jnp.sum(vacant[None, :] & earlier, axis=1)
     parent = vacant[:, None] & (turn[:, None] == rank[None, :]) & (distortion > 0)[None, :]
-    offsets = SPLIT_SPREAD * jnp.sqrt(book.variances)
+    widest = book.variances == book.variances.max(-1, keepdims=True)
+    offsets = SPLIT_SPREAD * jnp.sqrt(book.variances) * widest
     children = matmul(parent.astype(offsets.dtype), book.codewords + offsets)
     born, split = parent.any(1), parent.any(0)
     codewords = jnp.where(born[:, None], children, book.codewords - split[:, None] * offsets)

@@ -223,7 +223,7 @@ class Corpus:
         return [found[index] for index in range(len(self))]
 
     def canonical_order(self) -> list[int]:
-        """The decoded clips' positions, in an order that does not depend on how they were listed."""
+        """The decoded clips' positions, in an order that ignores how they were listed."""
         return sorted(
             (index for index, entry in enumerate(self._entries) if entry.facts),
             key=lambda index: _rank(self._entries[index]),

@@ -1,5 +1,6 @@
 """Frames → voices: speakers of a like size train together in one compiled call."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -62,7 +63,7 @@ def enrol(
     telephone: bool | None = None,
 ) -> list[Voice]:
     """A voice for each label, in order. With `telephone` None, a voice is in the telephone band if
-    any of its takes is narrowband."""
+    most of its takes are narrowband."""
     clips = corpus.clips
     unnamed = [clip.problem("has no speaker to enrol") for clip in clips if not clip.speaker]
     if problems := unnamed + check_clips(clips) or ["there is nothing to enrol"] * (not clips):
@@ -88,13 +89,11 @@ def _enrol_part(
     if any(NO_SPEECH not in problem for problem in corpus.problems.values()):
         return []
     labels = [label_of(recipe, clip) for clip in corpus.clips]
-    narrow = {
-        label
-        for label, facts in zip(labels, corpus.facts, strict=True)
-        if facts and facts.narrowband
-    }
+    votes: Counter[Label] = Counter()
+    for label, facts in zip(labels, corpus.facts, strict=True):
+        votes[label] += (1 if facts.narrowband else -1) if facts else 0
     order, voices = corpus.canonical_order(), []
-    bands = (labels[index] in narrow if telephone is None else telephone for index in order)
+    bands = (votes[labels[index]] > 0 if telephone is None else telephone for index in order)
     for band, places in padding.indices_by(bands).items():
         takes = corpus.subset(order[place] for place in places).utterances(recipe.features, band)
         voices += _enrol_utterances(

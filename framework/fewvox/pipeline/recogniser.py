@@ -144,7 +144,7 @@ class Recogniser:
 
 
 def _band_offsets(wide: np.ndarray, narrow: np.ndarray) -> np.ndarray:
-    """For each clip, how much higher the voices that it met in both bands scored in the wide one."""
+    """For each clip, how much higher the voices that it met in both bands scored when wide."""
     both = np.isfinite(wide) & np.isfinite(narrow)
     gaps = np.subtract(wide, narrow, out=np.full_like(wide, np.nan), where=both)
     gaps[~both.any(1)] = 0

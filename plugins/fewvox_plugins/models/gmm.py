@@ -42,7 +42,7 @@ class Gmm(MixtureModel):
 
 
 class BicGmm(MixtureModel):
-    """A GMM of the size with the least BIC: penalty · parameters · log frames − 2 log likelihood."""
+    """A GMM of the size with the least BIC: parameters · log frames − 2 log likelihood."""
 
     candidates: Annotated[
         tuple[Annotated[int, setting("", 1, 4096)], ...], setting("The sizes to try")

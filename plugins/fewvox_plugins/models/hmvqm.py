@@ -1,7 +1,7 @@
 """The hidden Markov VQ model of Yun and Oh.
 
-Each state owns a small codebook, and emits log b(x) = −minₖ ‖x − Cₖ‖². In training, a frame is drawn
-towards its N nearest codewords Vₙ in a global codebook, which makes up for scarce data:
+Each state owns a small codebook, and emits log b(x) = −minₖ ‖x − Cₖ‖². In training, a frame is
+drawn towards its N nearest codewords Vₙ in a global codebook, which makes up for scarce data:
 
     Cₖ ← Σₜ γₜ (xₜ + η Σₙ wₙ Vₙ) / Σₜ γₜ (1 + η),   wₙ = (1 − dₙ / Σd) / (N − 1)
 

@@ -1,0 +1,72 @@
+import os
+import subprocess
+import sys
+
+import jax
+import numpy as np
+import pytest
+
+import fewvox
+from fewvox.pipeline import programs
+from fewvox.registry import installed
+from fewvox.synthetic import speech_clips
+
+JOB = """
+import sys, numpy, fewvox
+from fewvox.pipeline.devices import current_devices
+from fewvox.synthetic import word_clips
+
+def scores():
+    sizes = ["dhmm.model.symbols=16", "gmm-ubm.model.mixtures=16", 'scorers=["s-norm"]']
+    enrol, test = fewvox.Corpus(word_clips(5, 2)), fewvox.Corpus(word_clips(5, [2]))
+    recipes = fewvox.load_recipes(["dhmm", "gmm-ubm"], sizes)
+    return [fewvox.Recogniser.train(recipe, enrol).score(test) for recipe in recipes]
+
+if __name__ == "__main__":
+    assert len(current_devices().shard(numpy.ones(6)).addressable_shards) == 3
+    numpy.save(sys.argv[1], scores())
+"""
+
+
+def test_sharding_over_three_devices_gives_the_same_scores(tmp_path):
+    forced = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "3"}
+    subprocess.run([sys.executable, "-c", JOB, tmp_path / "scores.npy"], env=forced, check=True)
+    here = {"__name__": "job"}
+    exec(JOB, here)
+    np.testing.assert_allclose(np.load(tmp_path / "scores.npy"), here["scores"](), atol=5e-3)
+
+
+@pytest.mark.parametrize(("kind", "extra"), [("gpu", "cuda"), ("tpu", "tpu")])
+def test_a_missing_device_says_what_it_needs(kind, extra):
+    if jax.default_backend() == kind:
+        pytest.skip(f"this machine has a {kind}")
+    needs = pytest.raises(fewvox.InputError, match=rf"no {kind} can be used.*fewvox\[{extra}\]")
+    with needs, fewvox.running(device=kind):
+        pass
+
+
+@pytest.mark.parametrize("name", [n for n in installed().names("recipe") if "neural" not in n])
+def test_every_program_of_a_recipe_lowers_for_cuda_and_tpu(name, monkeypatch):
+    """Each call is exported in place of being compiled, and zeros stand in for its result."""
+    lowered = []
+
+    def export(program, shared, rows, count):
+        exporter = jax.export.export(program.function, platforms=["cuda", "tpu"])
+        exported = exporter(shared, rows, np.int32(count))
+        lowered.append(program.work.method)
+        return exported.out_tree.unflatten([np.ones(a.shape, a.dtype) for a in exported.out_avals])
+
+    monkeypatch.setattr(programs.Program, "__call__", export)
+    clips = fewvox.Corpus(speech_clips(2, 2, seconds=0.7))
+    fewvox.Recogniser.train(fewvox.load_recipe(name), clips).score(clips)
+    assert {"extract", "enrol", "score"} <= set(lowered)
+
+
+@pytest.mark.parametrize("name", installed().names("scorer"))
+def test_every_scorer_lowers_for_cuda_and_tpu(name):
+    scorer, values, valid = installed().get("scorer", name)(), np.ones((2, 60, 60)), np.eye(60) < 1
+    cohort = fewvox.CohortScores(values, valid)
+    scores = fewvox.Scores(values, valid, np.ones(60), np.ones(60), cohort, cohort)
+    fit_and_apply = jax.jit(lambda scores: scorer.apply(scorer.fit(scores, ~valid), scores).values)
+    exported = jax.export.export(fit_and_apply, platforms=["cuda", "tpu"])(scores)
+    assert exported.out_avals[0].shape[1:] == (60, 60)

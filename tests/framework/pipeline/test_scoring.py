@@ -1,0 +1,151 @@
+from dataclasses import replace
+
+import jax
+import numpy as np
+import pytest
+import soxr
+
+import fewvox
+import modelling
+from fewvox import Clip, Corpus, FewvoxWarning, InputError, Recogniser, load_recipe
+from fewvox.pipeline import corpus as corpus_module
+from fewvox.synthetic import speech_clips, word_clips
+
+WORDS = word_clips(5, 2), word_clips(5, [2])
+SPEECH = speech_clips(5, 1, seconds=4), speech_clips(5, [1, 2], seconds=1.5)
+JOBS = {"hmvqm": WORDS, "gmm-ubm": SPEECH, "gmm-linear": SPEECH}
+SMALL = {"gmm-ubm": ["model.mixtures=16"], "hmvqm": ["model.global_codewords=16"]}
+each_recipe = pytest.mark.parametrize("name", JOBS)
+SILENCE = Clip("hush", samples=np.zeros(8000, "f"), sample_rate=16000)
+
+
+def train(name, clips=None, *settings, **options):
+    recipe = load_recipe(name, [*SMALL.get(name, ()), *settings])
+    return Recogniser.train(recipe, Corpus(clips or JOBS[name][0]), **options)
+
+
+def named(recogniser, scores):
+    return [recogniser.speakers[best] for best in scores.argmax(1)]
+
+
+def by_telephone(clip):
+    return replace(clip, samples=soxr.resample(clip.samples, 16000, 8000), sample_rate=8000)
+
+
+@each_recipe
+def test_batched_scores_equal_one_voice_and_one_clip_at_a_time(name):
+    recogniser, tests = train(name), Corpus(JOBS[name][1][:4])
+    scores, (branch,) = recogniser.score(tests), recogniser.recipe.branches
+    (background,) = recogniser.background.model_states(recogniser.recipe, False)
+    for row, clip in zip(scores, tests.utterances([branch.feature], False), strict=True):
+        voices = [voice.states[0] for voice in recogniser.voices if voice.text == clip.text]
+        expected = [modelling.score(branch.model, background, v, clip.frames[0]) for v in voices]
+        np.testing.assert_allclose(row, expected, rtol=1e-4, atol=1e-4)
+
+
+@each_recipe
+def test_scores_depend_on_neither_batch_nor_order(name):
+    enrolment, tests = JOBS[name]
+    scores = train(name).score(Corpus(tests))
+    crowd = [*speech_clips(1, seconds=12), *tests[::-1]]
+    shuffled = train(name, enrolment[::-1])
+    np.testing.assert_allclose(shuffled.score(Corpus(crowd))[:0:-1], scores, rtol=1e-5, atol=1e-5)
+    np.testing.assert_allclose(shuffled.score(Corpus(tests[:1])), scores[:1], rtol=1e-5, atol=1e-5)
+
+
+@each_recipe
+def test_a_trial_list_gets_the_scores_of_the_full_matrix(name):
+    recogniser, tests = train(name), Corpus(JOBS[name][1])
+    clips, speakers = np.random.default_rng(0).integers([[len(tests) - 1], [5]], size=(2, 20))
+    expected = recogniser.score(tests)[clips, speakers]
+    found = recogniser.score_pairs(tests, clips, speakers)
+    np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-4)
+
+
+def test_small_chunks_and_no_kept_frames_change_nothing(monkeypatch):
+    expected = train("gmm-ubm").score(Corpus(SPEECH[1]))
+    monkeypatch.setattr(corpus_module, "CHUNK_SECONDS", 5)
+    monkeypatch.setattr(corpus_module, "KEPT_BYTES", 0)
+    np.testing.assert_allclose(train("gmm-ubm").score(Corpus(SPEECH[1])), expected, atol=1e-5)
+
+
+def test_a_clip_with_no_text_gets_each_speakers_best_and_an_unknown_text_nothing():
+    recogniser, clip = train("hmvqm"), WORDS[1][0]
+    texts = [None, "unheard", *dict.fromkeys(take.text for take in WORDS[0])]
+    untexted, unknown, *each = recogniser.score(Corpus(replace(clip, text=t) for t in texts))
+    np.testing.assert_allclose(untexted, np.max(each, 0), rtol=1e-5)
+    assert np.isneginf(unknown).all()
+
+
+def test_a_clip_without_speech_is_reported_and_the_rest_are_scored():
+    tests = Corpus([SILENCE, SPEECH[1][0]])
+    scores = train("gmm-linear").score(tests)
+    assert np.isfinite(scores).tolist() == [[False] * 5, [True] * 5]
+    assert "no speech" in tests.problems[0]
+
+
+def test_a_silent_take_is_left_out_aloud_unless_it_is_the_only_one():
+    with pytest.warns(FewvoxWarning, match="hush"):
+        train("gmm-linear", [*SPEECH[0], replace(SILENCE, speaker=SPEECH[0][0].speaker)])
+    with pytest.raises(InputError, match="hush"):
+        train("gmm-linear", [*SPEECH[0], replace(SILENCE, speaker="mute")])
+
+
+def test_narrowband_on_either_side_puts_both_sides_in_the_telephone_band():
+    enrolment, tests = (speech_clips(5, takes, seconds=4) for takes in (2, [2]))
+    narrow_enrolment, narrow_tests = (
+        [by_telephone(c) for c in side] for side in (enrolment, tests)
+    )
+    both = train("gmm-linear", narrow_enrolment).score(Corpus(narrow_tests))
+    for sides in [(enrolment, narrow_tests), (narrow_enrolment, tests)]:
+        scores = train("gmm-linear", sides[0]).score(Corpus(sides[1]))
+        assert np.corrcoef(scores.ravel(), both.ravel())[0, 1] > 0.95
+    mixed = train("gmm-linear", narrow_enrolment[:4] + enrolment[4:])
+    assert [voice.telephone for voice in mixed.voices] == [True, True, False, False, False]
+    assert named(mixed, mixed.score(Corpus(tests))) == [clip.speaker for clip in tests]
+
+
+def test_new_lengths_and_batches_compile_nothing():
+    recogniser, compilations = train("gmm-linear"), []
+    recogniser.score(Corpus(SPEECH[1]))
+
+    def count(event, *_, **__):
+        compilations.extend([event] * event.endswith("backend_compile_duration"))
+
+    jax.monitoring.register_event_duration_secs_listener(count)
+    try:
+        for clips, seconds in [(1, 0.9), (3, 1.3), (40, 1.7), (2, 7.1), (1, 35)]:
+            recogniser.score(Corpus(speech_clips(clips, seconds=seconds)))
+        assert not compilations
+        jax.jit(lambda x: x + 1)(0)
+        assert compilations
+    finally:
+        jax.monitoring.unregister_event_duration_listener(count)
+
+
+def test_a_saved_background_gives_the_same_scores_and_refuses_other_settings(tmp_path):
+    others, path = speech_clips(range(20, 30), 2, seconds=2), tmp_path / "background"
+    chain = 'scorers=[{name = "as-norm", top = 5}, {name = "calibration"}]'
+    fewvox.train_background(load_recipe("gmm-ubm", [*SMALL["gmm-ubm"], chain]), others, output=path)
+    tests = Corpus(SPEECH[1])
+    learnt, loaded = (train("gmm-ubm", None, chain, background=b) for b in (others, path))
+    scores = loaded.score(tests)
+    np.testing.assert_allclose(scores, learnt.score(tests), atol=1e-5)
+    targets = np.equal.outer([clip.speaker for clip in SPEECH[1]], loaded.speakers)
+    assert scores[targets].mean() > 0 > scores[~targets].mean()
+    train("gmm-ubm", None, "model.relevance=4", background=path)
+    with pytest.raises(InputError, match="holds no gmm-ubm model with these settings"):
+        train("gmm-ubm", None, "model.mixtures=8", background=path)
+
+
+def test_recipes_that_share_a_feature_decode_once(monkeypatch):
+    decoded, load_audio = [], corpus_module.load_audio
+    monkeypatch.setattr(
+        corpus_module,
+        "load_audio",
+        lambda clips, rate: decoded.extend(clips) or load_audio(clips, rate),
+    )
+    enrolment, tests = Corpus(SPEECH[0]), Corpus(SPEECH[1])
+    for name in ("gmm-linear", "gmm-nonlinear"):
+        Recogniser.train(load_recipe(name), enrolment).score(tests)
+    assert len(decoded) == len(enrolment) + len(tests)

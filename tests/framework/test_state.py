@@ -1,0 +1,51 @@
+import sys
+from typing import NamedTuple
+
+import equinox as eqx
+import jax
+import numpy as np
+import pytest
+
+from fewvox import InputError, PluginError
+from fewvox.kernels import Mixture
+from fewvox.state import dump_state, load_state
+
+
+def test_a_pytree_comes_back_whole():
+    tree = {
+        "layer": eqx.nn.Linear(3, 2, key=jax.random.key(0)),
+        "mixture": Mixture(
+            np.zeros(2, "f"), np.arange(6, dtype="f").reshape(3, 2).T, np.ones(0, "f")
+        ),
+        "rest": [None, (np.array(True), np.array(3, "i"), "text", 1.5)],
+    }
+    assert eqx.tree_equal(load_state(dump_state(tree)), jax.device_get(tree), typematch=True)
+
+
+def test_half_precision_is_used_only_where_it_fits():
+    large = np.random.default_rng(0).normal(size=5000).astype("f")
+    tree = [large, large[:10], large * 1e20]
+    halved = load_state(dump_state(tree, half=True))
+    np.testing.assert_array_equal(halved[0], large.astype(np.float16).astype("f"), strict=True)
+    assert eqx.tree_equal(halved[1:], tree[1:])
+
+
+def test_a_function_cannot_be_saved():
+    with pytest.raises(PluginError, match="cannot save a function"):
+        dump_state({"activation": lambda x: x})
+
+
+@pytest.mark.parametrize("name", ["this:s", "subprocess:Popen", "builtins:tuple"])
+def test_loading_imports_and_builds_nothing_but_known_containers(name):
+    class Disguised(NamedTuple):
+        args: str
+
+    Disguised.__module__, Disguised.__qualname__ = name.split(":")
+    with pytest.raises(PluginError, match="missing or changed"):
+        load_state(dump_state(Disguised("true")))
+    assert "this" not in sys.modules
+
+
+def test_damage_is_named():
+    with pytest.raises(InputError, match="damaged"):
+        load_state(dump_state([np.ones(100)])[:-5])

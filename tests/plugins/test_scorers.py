@@ -1,0 +1,74 @@
+import jax
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression
+
+from fewvox import CohortScores, InputError, Scores
+from fewvox_plugins.scorers.calibration import Calibration
+from fewvox_plugins.scorers.fusion import Fusion
+from fewvox_plugins.scorers.normalisation import AdaptiveSNorm, SNorm, Standardise, TNorm, ZNorm
+
+BRANCHES, CLIPS, VOICES, COHORT = 2, 5, 4, 12
+
+
+@pytest.fixture
+def scores():
+    rng = np.random.default_rng(0)
+
+    def side(items):
+        values = 3 * rng.normal(size=(BRANCHES, items, COHORT)) - 40
+        return CohortScores(values, rng.random((items, COHORT)) < 0.8)
+
+    values, valid = rng.normal(size=(BRANCHES, CLIPS, VOICES)) - 38, np.ones((CLIPS, VOICES), bool)
+    valid[0, 1] = False
+    return Scores(values, valid, np.ones(CLIPS), np.ones(VOICES), side(CLIPS), side(VOICES))
+
+
+@pytest.mark.parametrize(
+    ("scorer", "voice_share", "top"),
+    [
+        (ZNorm(), 1, COHORT),
+        (TNorm(), 0, COHORT),
+        (SNorm(), 0.5, COHORT),
+        (AdaptiveSNorm(4), 0.5, 4),
+    ],
+)
+def test_cohort_normalisation_matches_a_loop(scores, scorer, voice_share, top):
+    found = scorer.apply(None, jax.device_put(scores)).values
+    for branch, clip, voice in np.ndindex(found.shape):
+        expected = 0
+        for share, side, item in [
+            (voice_share, scores.voice_cohort, voice),
+            (1 - voice_share, scores.clip_cohort, clip),
+        ]:
+            others = np.sort(side.values[branch, item, side.valid[item]])[-top:]
+            expected += share * (scores.values[branch, clip, voice] - others.mean()) / others.std()
+        assert found[branch, clip, voice] == pytest.approx(expected, abs=1e-4)
+
+
+def test_standardising_ignores_invalid_pairs(scores):
+    found = np.asarray(Standardise().apply(None, jax.device_put(scores)).values)
+    np.testing.assert_allclose(found.mean(2, where=scores.valid), 0, atol=1e-4)
+    np.testing.assert_allclose(found.std(2, where=scores.valid), 1, atol=1e-4)
+
+
+def test_fusion_weighs_the_cohorts_scores_too(scores):
+    fused = Fusion((0.7, 0.3)).apply(None, scores)
+    for found, before in [(fused, scores), (fused.clip_cohort, scores.clip_cohort)]:
+        expected = 0.7 * before.values[:1] + 0.3 * before.values[1:]
+        np.testing.assert_allclose(found.values, expected, rtol=1e-6)
+    with pytest.raises(InputError, match="3 weights for 2 branches"):
+        Fusion((1.0, 1.0, 1.0)).apply(None, scores)
+
+
+def test_calibration_matches_balanced_logistic_regression():
+    rng = np.random.default_rng(1)
+    targets = rng.random((200, 20)) < 0.1
+    values = (rng.normal(size=(2, 200, 20)) + 1.5 * targets) * np.array([4, 0.1])[
+        :, None, None
+    ] - 30
+    scores = Scores(values, np.ones_like(targets), np.ones(200), np.ones(20))
+    found = Calibration().apply(Calibration().fit(scores, targets), scores).values
+    trials = values.reshape(2, -1).T + 30
+    peer = LogisticRegression(C=1e9, class_weight="balanced", tol=1e-9).fit(trials, targets.ravel())
+    np.testing.assert_allclose(found.ravel(), peer.decision_function(trials), atol=0.05)
