@@ -12,6 +12,7 @@ from .experiments.evaluation import evaluate as evaluate
 from .experiments.mixture_search import fit_mixtures as fit_mixtures
 from .experiments.results import Result as Result
 from .experiments.sweeps import sweep as sweep
+from .files import atomic_write as atomic_write
 from .frame_files import save_frames as save_frames
 from .hooks import INTERFACE_VERSION as INTERFACE_VERSION
 from .hooks import hookimpl as hookimpl

@@ -15,6 +15,7 @@ class SpeakerNetwork(Feature):
         str,
         setting("A path or hf://OWNER/REPOSITORY@COMMIT/FILE; FEWVOX_NETWORK replaces the default"),
     ] = finding.CAM_PLUS_PLUS
+    int8: Annotated[bool, setting("Run a CAM++ network rewritten, with 8-bit products")] = True
 
     traceable: ClassVar[bool] = False
 
@@ -28,8 +29,7 @@ class SpeakerNetwork(Feature):
     def extract(self, samples: Any, length: Any) -> Frames:
         """The embedding's length is the clip's seconds, so that a sum weighs clips by duration."""
         network = self._network()
-        embedding = network.embed(samples)
-        embedding *= len(samples) / network.sample_rate / np.linalg.norm(embedding)
+        embedding = network.embed(samples) * (len(samples) / network.sample_rate)
         fields: Any = embedding[None], np.ones(1, bool)
         return Frames(*fields)
 
@@ -37,4 +37,4 @@ class SpeakerNetwork(Feature):
         return finding.fingerprint(self.file)
 
     def _network(self) -> running.Network:
-        return running.load(finding.find(self.file))
+        return running.load(finding.find(self.file), self.int8)

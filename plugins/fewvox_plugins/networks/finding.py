@@ -50,9 +50,9 @@ def find(name: str) -> NetworkFile:
 
 
 def fingerprint(name: str) -> str:
-    """The file's SHA-256. One that is known in advance needs no download."""
+    """The named file's SHA-256. One that is known in advance needs no download."""
     known = None if _stand_in(name) else KNOWN_DIGESTS.get(name)
-    return known or _digest(find(name))
+    return known or digest(find(name))
 
 
 def import_extra(module: str) -> Any:
@@ -80,7 +80,8 @@ def _inspect(path: Path) -> NetworkFile:
 
 
 @cache
-def _digest(file: NetworkFile) -> str:
+def digest(file: NetworkFile) -> str:
+    """The file's SHA-256."""
     try:
         with file.path.open("rb") as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()
@@ -100,7 +101,7 @@ def _download(address: str) -> Path:
             f"or fetch https://huggingface.co/{repository}/resolve/{commit}/{name} "
             f"and set {VARIABLE} to its path"
         ) from error
-    if address in KNOWN_DIGESTS and _digest(_inspect(path)) != KNOWN_DIGESTS[address]:
+    if address in KNOWN_DIGESTS and digest(_inspect(path)) != KNOWN_DIGESTS[address]:
         raise InputError(
             f"{path.resolve()}: the downloaded network has the wrong SHA-256; "
             "delete it and try again"

@@ -1,23 +1,29 @@
 """A network made for sherpa-onnx, loaded once in each process and run on many threads."""
 
 import threading
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+import platformdirs
 from jaxtyping import Float
 
-from fewvox import InputError
+from fewvox import InputError, atomic_write
 from fewvox_plugins.features.mfcc import FULL_SCALE
+from fewvox_plugins.networks import rewriting
 from fewvox_plugins.networks.filter_banks import FILTERS, Taper, filter_banks
-from fewvox_plugins.networks.finding import NetworkFile, import_extra
+from fewvox_plugins.networks.finding import NetworkFile, digest, import_extra
 
 TAPERS: dict[str, Taper] = {"3d-speaker": "povey", "wespeaker": "hamming"}
 """The window that each framework trains with."""
 FEWEST_FRAMES = 20
 """A shorter clip is repeated: after a network's strides, its deviation over time would be 0/0."""
-FATAL_ONLY = 4
+PROBE_FRAMES = 400
+LEAST_AGREEMENT = 0.995
+LOG_FATAL_ONLY = 4
 
 _loading = threading.Lock()
 
@@ -32,45 +38,80 @@ class Network:
     taper: Taper
 
     def embed(self, samples: np.ndarray) -> Float[np.ndarray, " dim"]:
-        """The embedding of one clip, whose samples run from −1 to 1."""
+        """The unit-length embedding of one clip, whose samples run from −1 to 1."""
         banks = filter_banks(samples * self.scale, self.sample_rate, self.taper)
         # Both frameworks train on this, though WeSpeaker's files do not say so.
         banks -= banks.mean(0)
-        banks = np.resize(banks, (1, max(len(banks), FEWEST_FRAMES), FILTERS))
-        return self.session.run(None, {self.session.get_inputs()[0].name: banks})[0][0]
+        return _run(self.session, np.resize(banks, (max(len(banks), FEWEST_FRAMES), FILTERS)))
 
 
-def load(file: NetworkFile) -> Network:
-    """The network in that file."""
+def load(file: NetworkFile, int8: bool) -> Network:
+    """The network in that file. `int8` rewrites it for speed, where that is known to work."""
     with _loading:
-        return _load(file)
+        return _load(file, int8)
 
 
 @lru_cache(maxsize=4)
-def _load(file: NetworkFile) -> Network:
-    session = _open_session(file)
+def _load(file: NetworkFile, int8: bool) -> Network:
+    session = _open_rewritten(file) if int8 else _open_checked(file.path)
     metadata = session.get_modelmeta().custom_metadata_map
-    framework, rate = metadata.get("framework"), metadata.get("sample_rate", "")
-    takes_banks = [tensor.shape[2:] for tensor in session.get_inputs()] == [[FILTERS]]
-    if framework not in TAPERS or not rate.isdecimal() or not takes_banks:
+    framework = metadata["framework"]
+    unit_range = metadata.get("normalize_samples", "0" if framework == "wespeaker" else "1")
+    scale = FULL_SCALE if unit_range == "0" else 1.0
+    return Network(session, int(metadata["sample_rate"]), scale, TAPERS[framework])
+
+
+def _open_rewritten(file: NetworkFile) -> Any:
+    """A rewrite is used, and kept for the next process, only if it agrees with the original."""
+    name = f"{digest(file)}-{rewriting.VERSION}.onnx"
+    kept = platformdirs.user_cache_path("fewvox") / "networks" / name
+    with suppress(InputError):
+        return _open_checked(kept)
+    original = _open_checked(file.path)
+    rewritten = rewriting.rewrite(file.path)
+    session = rewritten and _open(rewritten)
+    probe = np.random.default_rng(0).standard_normal((PROBE_FRAMES, FILTERS), np.float32)
+    if not (
+        rewritten and session and _run(session, probe) @ _run(original, probe) > LEAST_AGREEMENT
+    ):
+        return original
+    with suppress(OSError, InputError):  # A read-only home costs time, not results.
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        with atomic_write(kept) as temporary:
+            temporary.write_bytes(rewritten)
+    return session
+
+
+def _open_checked(path: Path) -> Any:
+    if not (session := _open(path)):
         raise InputError(
-            f"{file.path}: is not a 3D-Speaker or WeSpeaker network made for sherpa-onnx, "
+            f"{path}: onnxruntime cannot load it; it may be another kind of file, "
+            "or a download that was cut short"
+        )
+    metadata = session.get_modelmeta().custom_metadata_map
+    if (
+        metadata.get("framework") not in TAPERS
+        or not metadata.get("sample_rate", "").isdecimal()
+        or [tensor.shape[2:] for tensor in session.get_inputs()] != [[FILTERS]]
+    ):
+        raise InputError(
+            f"{path}: is not a 3D-Speaker or WeSpeaker network made for sherpa-onnx, "
             f"which names its framework and sample_rate and takes {FILTERS} filter banks"
         )
-    whole_numbers = metadata.get("normalize_samples", str(int(framework != "wespeaker"))) == "0"
-    return Network(session, int(rate), FULL_SCALE if whole_numbers else 1.0, TAPERS[framework])
+    return session
 
 
-def _open_session(file: NetworkFile) -> Any:
+def _open(model: Path | bytes) -> Any | None:
     runtime = import_extra("onnxruntime")
     options = runtime.SessionOptions()
     # The pipeline gives each core a clip of its own, which beats sharing out one clip's layers.
     options.intra_op_num_threads = 1
-    options.log_severity_level = FATAL_ONLY
-    try:
-        return runtime.InferenceSession(file.path, options, providers=["CPUExecutionProvider"])
-    except Exception as error:  # Its errors have no base class of their own.
-        raise InputError(
-            f"{file.path}: cannot be read as an ONNX network ({type(error).__name__}); "
-            "it may be another kind of file, or a download that was cut short"
-        ) from error
+    options.log_severity_level = LOG_FATAL_ONLY
+    with suppress(Exception):  # Its errors have no base class of their own.
+        return runtime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    return None
+
+
+def _run(session: Any, banks: Float[np.ndarray, "frames 80"]) -> Float[np.ndarray, " dim"]:
+    embedding = session.run(None, {session.get_inputs()[0].name: banks[None]})[0][0]
+    return embedding / np.linalg.norm(embedding)
