@@ -1,9 +1,7 @@
 """The errors that fewvox raises on purpose. Anything else is a bug."""
 
-import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
-from pathlib import Path
 
 
 class FewvoxError(Exception):
@@ -36,14 +34,3 @@ def suggest(name: str, known: Iterable[str]) -> str:
         return f"did you mean {nearest[0]!r}?"
     more = ", …" if len(choices) > 20 else ""
     return f"choose from {', '.join(choices[:20])}{more}" if choices else "there are none"
-
-
-def describe_failure(error: BaseException, within: str | None = None) -> str:
-    """One line for an exception in a plugin, with the last line it reached in the file `within`."""
-    if isinstance(error, FewvoxError):
-        return str(error)
-    summary = f"{type(error).__name__}: {next(iter(str(error).strip().splitlines()), '')}"
-    stack = traceback.extract_tb(error.__traceback__)
-    if reached := [step for step in stack if step.filename == within]:
-        return f"{summary} ({Path(reached[-1].filename).name}, line {reached[-1].lineno})"
-    return summary

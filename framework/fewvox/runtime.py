@@ -85,7 +85,7 @@ def running(
 
             cluster = stack.enter_context(connect(dask))
         elif device:
-            from fewvox.pipeline.devices import find_devices
+            from fewvox.devices import find_devices
 
             find_devices(device)
         progress = progress or outer.progress

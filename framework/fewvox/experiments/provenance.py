@@ -10,9 +10,9 @@ from typing import Any
 import jax
 import numpy as np
 
+from fewvox.devices import current_devices
 from fewvox.experiments.protocol import Protocol
 from fewvox.pipeline.corpus import Corpus
-from fewvox.pipeline.devices import current_devices
 from fewvox.recipes.recipe import Recipe
 
 

@@ -9,13 +9,13 @@ from typing import Any, Self
 import jax
 import numpy as np
 
+from fewvox.devices import current_devices
 from fewvox.errors import InputError
 from fewvox.files import atomic_write, describe
 from fewvox.interfaces.feature import Feature
 from fewvox.interfaces.model import Model
 from fewvox.interfaces.plugin import blaming, overrides
 from fewvox.pipeline.corpus import Corpus
-from fewvox.pipeline.devices import current_devices
 from fewvox.pipeline.padding import as_key, as_takes, frame_bucket, key_data
 from fewvox.recipes.recipe import Branch, Recipe
 from fewvox.runtime import stage
@@ -144,7 +144,7 @@ class Background:
             texts = _numbered(clip.text for clip in clips)
             with blaming(model, "fit_background"):
                 arrays = jax.device_put((takes, speakers, texts))
-                return model.fit_background(*arrays, as_key(key_data(self.seed)))
+                return jax.device_put(model.fit_background(*arrays, as_key(key_data(self.seed))))
 
         return self.learnt(f"{table['name']} model", settings, learn, [branch.feature])
 

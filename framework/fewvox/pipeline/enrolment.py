@@ -10,6 +10,7 @@ import numpy as np
 
 from fewvox.audio import NO_SPEECH, check_clips
 from fewvox.clips import Clip
+from fewvox.devices import current_devices
 from fewvox.errors import InputError, PluginError
 from fewvox.interfaces.frames import Takes
 from fewvox.interfaces.model import Model
@@ -18,7 +19,6 @@ from fewvox.limits import MAX_VOICE_SIZE
 from fewvox.pipeline import padding
 from fewvox.pipeline.background import Background
 from fewvox.pipeline.corpus import Corpus, Utterance
-from fewvox.pipeline.devices import current_devices
 from fewvox.pipeline.programs import Program, Work, fetch
 from fewvox.recipes.recipe import Recipe
 from fewvox.runtime import current, on_threads, stage

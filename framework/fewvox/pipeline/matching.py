@@ -5,14 +5,13 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 
+from fewvox.devices import Devices, current_devices
 from fewvox.errors import PluginError
 from fewvox.interfaces.frames import Frames
 from fewvox.interfaces.model import Model
 from fewvox.interfaces.plugin import blaming, overrides
-from fewvox.pipeline.devices import Devices, current_devices
 from fewvox.pipeline.padding import as_frames, indices_by, power_of_two, stack
 from fewvox.pipeline.programs import Program, Work, fetch
 from fewvox.pipeline.tiling import Rows, lay_out
@@ -44,10 +43,8 @@ def prepare_rows(model: Model, background: Any, rows: Frames) -> Any:
 def score_rows(model: Model, shared: tuple[Any, Any], rows: Any) -> jax.Array:
     scores = model.score_batch(*shared, rows)
     expected = len(jax.tree.leaves(rows)[0]), len(jax.tree.leaves(shared[1])[0])
-    if jnp.shape(scores) != expected:
-        raise TypeError(
-            f"it must give one number for each clip and voice, not {jnp.shape(scores)[2:]}"
-        )
+    if getattr(scores, "shape", None) != expected:
+        raise TypeError("it must return one number; reduce over the frames with frames.average")
     return scores
 
 

@@ -1,18 +1,19 @@
 """Raw scores → scores: a panel is the voices of one band with the recipe's chain of scorers."""
 
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import jax
 import numpy as np
 
+from fewvox.compiling.compiled import compiled
+from fewvox.devices import current_devices
 from fewvox.errors import PluginError
 from fewvox.interfaces.plugin import blaming, overrides
 from fewvox.interfaces.scorer import CohortScores, Scorer, Scores
 from fewvox.pipeline.background import Background, feature_settings
 from fewvox.pipeline.corpus import Utterance
-from fewvox.pipeline.devices import current_devices
 from fewvox.pipeline.enrolment import Voice, label_of
 from fewvox.pipeline.held_out import Cohort, hold_out
 from fewvox.pipeline.lineup import Lineup
@@ -71,7 +72,7 @@ class Panel:
         clips, voices = raw.valid.shape
         width = power_of_two(voices, least=8)
         height = max(1, BLOCK_SCORES // width)
-        chain = _compile_chain(self.scorers)
+        chain = compiled(_final_scores, self.scorers)
         with jax.default_device(current_devices().first):
             blocks = [
                 chain(self._states, _window(raw, start, height, width))
@@ -110,7 +111,7 @@ def fit_scorers(recipe: Recipe, background: Background, telephone: bool) -> tupl
         scores, states = jax.device_put(scores), []
         for scorer in recipe.scorers:
             with blaming(scorer, "fit"):
-                states.append(scorer.fit(scores, jax.device_put(same)))
+                states.append(jax.device_put(scorer.fit(scores, jax.device_put(same))))
             scores = apply_chain([scorer], states[-1:], scores)
         return tuple(states)
 
@@ -158,13 +159,8 @@ def _same_speaker(clips: Sequence[Utterance], voices: Sequence[Voice]) -> np.nda
     )
 
 
-@lru_cache(maxsize=256)
-def _compile_chain(scorers: tuple[Scorer, ...]) -> Any:
-    def run_chain(states: tuple, scores: Scores) -> jax.Array:
-        with jax.default_matmul_precision("highest"):
-            return apply_chain(scorers, states, scores).values.mean(0)
-
-    return jax.jit(run_chain)
+def _final_scores(scorers: tuple[Scorer, ...], states: tuple, scores: Scores) -> jax.Array:
+    return apply_chain(scorers, states, scores).values.mean(0)
 
 
 def _window(scores: Scores, start: int, height: int, width: int) -> Scores:

@@ -7,15 +7,16 @@ sharded.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from fewvox.compiling.compiled import compiled
+from fewvox.devices import current_devices
 from fewvox.interfaces.plugin import Plugin, blaming
-from fewvox.pipeline.devices import current_devices
 
 CPU_CALL_FRAMES = 8192
 ACCELERATOR_CALL_FRAMES = 16384
@@ -46,7 +47,7 @@ class Program:
         looped = on_cpu and self.devices.mesh.size == 1
         blocks = max(1, CPU_CALL_FRAMES // (block * work.row_frames)) if looped else 1
         self.rows = block * blocks
-        self.function = _compile(work.step, work.plugin, block)
+        self.function = compiled(_run_call, work.step, work.plugin, block)
 
     def __call__(self, shared: Any, rows: Any, count: int) -> Any:
         """The results, on the device. Only the first `count` rows mean anything."""
@@ -59,36 +60,19 @@ def fetch(results: Any, count: int) -> Any:
     return jax.tree.map(lambda leaf: np.asarray(leaf)[:count], results)
 
 
-@lru_cache(maxsize=1024)
-def _compile(step: Step, plugin: Plugin, block: int) -> Any:
-    @jax.jit
-    def run_block(shared: Any, rows: Any) -> Any:
-        # GPUs would otherwise multiply in TF32.
-        with jax.default_matmul_precision("highest"):
-            return step(plugin, shared, rows)
+def _run_call(step: Step, plugin: Plugin, block: int, shared: Any, rows: Any, count: Any) -> Any:
+    total = len(jax.tree.leaves(rows)[0])
+    if total == block:
+        return step(plugin, shared, rows)
+    run_block = jax.jit(partial(step, plugin))
 
-    def run_call(shared: Any, rows: Any, count: jax.Array) -> Any:
-        total = len(jax.tree.leaves(rows)[0])
-        if total == block:
-            return run_block(shared, rows)
+    def cut(index: Any) -> Any:
+        return jax.tree.map(lambda x: jax.lax.dynamic_slice_in_dim(x, index * block, block), rows)
 
-        def cut(index: Any) -> Any:
-            return jax.tree.map(
-                lambda x: jax.lax.dynamic_slice_in_dim(x, index * block, block), rows
-            )
+    def fill(index: jax.Array, results: Any) -> Any:
+        place = partial(jax.lax.dynamic_update_slice_in_dim, start_index=index * block, axis=0)
+        return jax.tree.map(place, results, run_block(shared, cut(index)))
 
-        def fill(index: jax.Array, results: Any) -> Any:
-            return jax.tree.map(
-                lambda whole, part: jax.lax.dynamic_update_slice_in_dim(
-                    whole, part, index * block, 0
-                ),
-                results,
-                run_block(shared, cut(index)),
-            )
-
-        shapes = run_block.eval_shape(shared, cut(0))
-        empty = jax.tree.map(lambda x: jnp.zeros((total, *x.shape[1:]), x.dtype), shapes)
-        return jax.lax.fori_loop(0, (count + block - 1) // block, fill, empty)
-
-    run_call.__name__ = step.__name__
-    return jax.jit(run_call)
+    shapes = run_block.eval_shape(shared, cut(0))
+    empty = jax.tree.map(lambda x: jnp.zeros((total, *x.shape[1:]), x.dtype), shapes)
+    return jax.lax.fori_loop(0, (count + block - 1) // block, fill, empty)

@@ -1,7 +1,9 @@
 """The devices that work runs on, and how arrays are spread over them."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -21,6 +23,12 @@ class Devices:
     mesh: Mesh
     is_plain_cpu: bool
     """One CPU device that is also JAX's default, so NumPy arrays need no placing."""
+
+    @property
+    def uses_own_cache(self) -> bool:
+        """Whether `fewvox.compiling` keeps the programs. JAX cannot store again what it has loaded
+        from its own cache, so only one of the two is ever in use."""
+        return self.is_plain_cpu and not _jax_has_a_cache()
 
     @property
     def first(self) -> Any:
@@ -52,7 +60,6 @@ def find_devices(kind: str | None) -> Devices:
     """The devices of a kind, or an error that says why there are none."""
     if kind is not None and kind not in EXTRAS:
         raise InputError(f"unknown device {kind!r}; {suggest(kind, EXTRAS)}")
-    _keep_compiled_programs()
     try:
         found = jax.local_devices(backend=kind)
     except RuntimeError as error:
@@ -63,15 +70,23 @@ def find_devices(kind: str | None) -> Devices:
         )
         raise InputError(f"no {kind or 'device'} can be used ({cause}){advice}") from error
     is_plain_cpu = len(found) == 1 and found[0].platform == jax.default_backend() == "cpu"
+    if not is_plain_cpu and not _jax_has_a_cache():
+        _use_the_cache_of_jax()
     return Devices(Mesh(found, ("rows",), axis_types=(AxisType.Auto,)), is_plain_cpu)
 
 
-def _keep_compiled_programs() -> None:
-    if jax.config.values["jax_compilation_cache_dir"] is not None:
-        return
-    try:
-        folder = platformdirs.user_cache_path("fewvox", ensure_exists=True) / "compiled"
-    except OSError:  # A read-only home costs time, not results.
-        return
-    jax.config.update("jax_compilation_cache_dir", str(folder))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+def cache_folder() -> Path:
+    """Where compiled programs are kept. They are machine code, so it is the user's alone."""
+    folder = platformdirs.user_cache_path("fewvox") / "compiled"
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    return folder
+
+
+def _use_the_cache_of_jax() -> None:
+    with suppress(OSError):  # A read-only home costs time, not results.
+        jax.config.update("jax_compilation_cache_dir", str(cache_folder()))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+def _jax_has_a_cache() -> bool:
+    return bool(getattr(jax.config, "jax_compilation_cache_dir", None))
