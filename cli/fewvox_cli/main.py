@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from fewvox.errors import FewvoxError, FewvoxWarning
-from fewvox_cli.commands import catalogue, experiments, preparation
+from fewvox_cli.commands import catalogue, demo, experiments, preparation
 from fewvox_cli.printing import say
 
 INPUT_ERROR, INTERNAL_ERROR = 2, 3
@@ -22,6 +22,7 @@ app = typer.Typer(
 )
 
 EXPERIMENTS, GALLERIES, PARTS = "Experiments", "Galleries", "Plugins and recipes"
+app.command(rich_help_panel=EXPERIMENTS)(demo.demo)
 app.command(rich_help_panel=EXPERIMENTS)(experiments.evaluate)
 app.command(rich_help_panel=EXPERIMENTS)(experiments.compare)
 app.command(rich_help_panel=EXPERIMENTS)(experiments.sweep)

@@ -1,6 +1,9 @@
 from . import kernels as kernels
+from . import synthetic as synthetic
+from . import testing as testing
 from .audio import SPEECH_LEVEL as SPEECH_LEVEL
 from .clips import Clip as Clip
+from .compiling.compiled import compiled as compiled
 from .errors import FewvoxError as FewvoxError
 from .errors import FewvoxWarning as FewvoxWarning
 from .errors import InputError as InputError

@@ -20,6 +20,7 @@ from fewvox_plugins.scorers.fusion import Fusion
 from fewvox_plugins.scorers.normalisation import AdaptiveSNorm, SNorm, Standardise, TNorm, ZNorm
 
 FEWVOX_INTERFACE = 1
+FEWVOX_SELF_CONTAINED = True
 
 HERE = Path(__file__).parent
 

@@ -21,7 +21,7 @@ def test_the_nonlinear_rule_is_equations_3_and_6_and_meets_its_ends(a, b):
     assert [rule.mixtures(t) for t in (1, 16, 153, 900)] == [10, 10, 59, 59]
 
 
-@pytest.mark.parametrize(("a", "b"), [(0.0, 0.0), (0.05, -0.0001)])
+@pytest.mark.parametrize(("a", "b"), [(0.0, 0.0), (0.02, 0.004)])
 def test_a_pole_between_the_ends_is_refused(a, b):
     with pytest.raises(ValueError, match="pole"):
         Nonlinear(a=a, b=b)

@@ -30,7 +30,9 @@ def test_a_gmm_has_the_size_its_rule_gives_and_scores_by_mean_likelihood():
 @pytest.mark.parametrize("clusters", [2, 4])
 def test_bic_finds_the_number_of_clusters(clusters):
     rng = np.random.default_rng(0)
-    frames = 6 * rng.normal(size=(4, 4))[rng.integers(clusters, size=500)] + rng.normal(size=(500, 4))
+    frames = 6 * rng.normal(size=(4, 4))[rng.integers(clusters, size=500)] + rng.normal(
+        size=(500, 4)
+    )
     assert enrol(BicGmm(candidates=(1, 2, 4, 8)), None, [frames]).used.sum() == clusters
 
 

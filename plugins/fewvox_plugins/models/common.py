@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from fewvox import Frames, Takes, kernels, setting
+from fewvox import Frames, Takes, compiled, kernels, setting
 from fewvox.kernels import Codebook
 
 Iterations = Annotated[int, setting("Rounds of re-estimation", 0, 1000)]
@@ -44,9 +44,12 @@ def section_codebooks(takes: Takes, sections: int, codewords: int) -> Codebook:
     )
 
 
-@jax.jit(static_argnames="size")
 def shared_codebook(frames: Takes, size: int) -> Codebook:
     """One codebook for everyone, from evenly spaced frames."""
+    return compiled(_fit_codebook, size)(frames)
+
+
+def _fit_codebook(size: int, frames: Takes) -> Codebook:
     return kernels.kmeans(
         *kernels.thin(frames.values, frames.mask, FRAMES_PER_CODEWORD * size), size
     )

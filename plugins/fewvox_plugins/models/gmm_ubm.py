@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from fewvox import BatchModel, Frames, Takes, kernels, setting
+from fewvox import BatchModel, Frames, Takes, compiled, kernels, setting
 from fewvox.kernels import Mixture
 from fewvox_plugins.models.common import Iterations, VarianceFloor
 
@@ -48,7 +48,7 @@ class GmmUbm(BatchModel):
     def fit_background(
         self, frames: Takes, speakers: Array, texts: Array, key: PRNGKeyArray
     ) -> Mixture:
-        return _fit_ubm(frames, self.mixtures, self.iterations, self.variance_floor)
+        return compiled(_fit_ubm, self.mixtures, self.iterations, self.variance_floor)(frames)
 
     def enrol(
         self, background: Mixture, takes: Takes, key: PRNGKeyArray
@@ -80,8 +80,7 @@ class GmmUbm(BatchModel):
         )
 
 
-@jax.jit(static_argnums=(1, 2, 3))
-def _fit_ubm(frames: Takes, mixtures: int, iterations: int, floor_share: float) -> Mixture:
+def _fit_ubm(mixtures: int, iterations: int, floor_share: float, frames: Takes) -> Mixture:
     values, mask = kernels.thin(frames.values, frames.mask, FRAMES_PER_MIXTURE * mixtures)
     return kernels.fit_mixture(
         values, mask, mixtures, iterations=iterations, floor_share=floor_share

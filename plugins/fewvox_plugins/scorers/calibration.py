@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from fewvox import Scorer, Scores, setting
+from fewvox import Scorer, Scores, compiled, setting
 from fewvox_plugins.scorers.fusion import weighted_sum
 
 STEPS = 100
@@ -25,17 +25,16 @@ class Calibration(Scorer):
     prior: Annotated[float, setting("Target prior at which to fit best", 1e-4, 0.9999)] = 0.5
 
     def fit(self, scores: Scores, targets: Bool[Array, "clips voices"]) -> Line:
-        return _regress(scores.values, scores.valid & targets, scores.valid & ~targets, self.prior)
+        return compiled(_regress, self.prior)(scores.values, scores.valid, targets)
 
     def apply(self, state: Line, scores: Scores) -> Scores:
         return weighted_sum(scores, state.weights, state.offset)
 
 
-@jax.jit
-def _regress(values: Array, targets: Array, impostors: Array, prior: float) -> Line:
+def _regress(prior: float, values: Array, valid: Array, targets: Array) -> Line:
     import optax
 
-    valid = targets | impostors
+    targets, impostors = valid & targets, valid & ~targets
     centre = values.mean((1, 2), where=valid)
     spread = jnp.maximum(values.std((1, 2), where=valid), 1e-6)
     standard = (jnp.moveaxis(values, 0, -1) - centre) / spread

@@ -13,7 +13,7 @@ from fewvox.synthetic import speech_clips
 
 JOB = """
 import sys, numpy, fewvox
-from fewvox.pipeline.devices import current_devices
+from fewvox.devices import current_devices
 from fewvox.synthetic import word_clips
 
 def scores():
@@ -51,7 +51,7 @@ def test_every_program_of_a_recipe_lowers_for_cuda_and_tpu(name, monkeypatch):
     lowered = []
 
     def export(program, shared, rows, count):
-        exporter = jax.export.export(program.function, platforms=["cuda", "tpu"])
+        exporter = jax.export.export(program.function.jitted, platforms=["cuda", "tpu"])
         exported = exporter(shared, rows, np.int32(count))
         lowered.append(program.work.method)
         return exported.out_tree.unflatten([np.ones(a.shape, a.dtype) for a in exported.out_avals])

@@ -1,0 +1,1 @@
+"""Compiling once for each shape, in this process and across runs."""

@@ -1,0 +1,64 @@
+"""`compiled`: jit for the pipeline's programs, which starts quickly on a later run."""
+
+import threading
+from collections.abc import Callable, Hashable
+from functools import lru_cache
+from typing import Any
+
+import jax
+
+from fewvox.compiling import store
+from fewvox.compiling.provenance import source_identity
+from fewvox.devices import current_devices
+
+
+class Compiled:
+    """A function with its settings fixed. Its remaining arguments are pytrees of arrays."""
+
+    def __init__(self, function: Callable[..., Any], settings: tuple[Hashable, ...]) -> None:
+        self._function, self._settings = function, settings
+        self._lock = threading.Lock()
+        self._runners: dict[Hashable, Callable[..., Any]] = {}
+        self.jitted = jax.jit(self._trace)
+
+    def __call__(self, *arguments: Any) -> Any:
+        if not current_devices().uses_own_cache:
+            return self.jitted(*arguments)
+        leaves, structure = jax.tree.flatten(arguments)
+        if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
+            return self.jitted(*arguments)
+        signature = structure, tuple(map(jax.typeof, leaves))
+        if signature not in self._runners:
+            with self._lock:  # Or else every thread would compile it.
+                if signature not in self._runners:
+                    self._runners[signature] = self._load_or_compile(signature, leaves)
+        return self._runners[signature](leaves)
+
+    def _trace(self, *arguments: Any) -> Any:
+        # GPUs would otherwise multiply in TF32.
+        with jax.default_matmul_precision("highest"):
+            return self._function(*self._settings, *arguments)
+
+    def _load_or_compile(self, signature: tuple, leaves: list[Any]) -> Callable[..., Any]:
+        source = source_identity(self._function, *self._settings)
+        shortcut = source and f"{source} {signature}"
+        if shortcut and (found := store.follow(shortcut, len(leaves))):
+            return found
+        results = []
+
+        def flat(*leaves: Any) -> list[Any]:
+            outputs, structure = jax.tree.flatten(self._trace(*signature[0].unflatten(leaves)))
+            results.append(structure)
+            return outputs
+
+        lowered = jax.jit(flat).lower(*leaves)
+        return store.obtain(lowered, len(leaves), results[0], shortcut)
+
+
+@lru_cache(maxsize=1024)
+def compiled(function: Callable[..., Any], *settings: Hashable) -> Compiled:
+    """`function(*settings, *arrays)` as a function of the arrays, compiled and kept on disk.
+
+    Use it in place of `jax.jit` for heavy work within `fit_background`.
+    """
+    return Compiled(function, settings)

@@ -1,0 +1,55 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="moves the cache by XDG_CACHE_HOME")
+
+PACKAGE = """
+FEWVOX_SELF_CONTAINED = {promise}
+
+def scaled(factor, values):
+    print("traced")
+    return {{"result": {offset} + factor * values}}
+"""
+RUN = """
+import sys, jax, numpy, mine, fewvox
+jax.monitoring.register_event_duration_secs_listener(
+    lambda event, *_, **__: event.endswith("backend_compile_duration") and print("compiled")
+)
+print(fewvox.compiled(mine.scaled, int(sys.argv[1]))(numpy.int32(10))["result"])
+"""
+
+
+@pytest.fixture
+def package(tmp_path):
+    (tmp_path / "mine").mkdir()
+    return lambda **fields: (tmp_path / "mine/__init__.py").write_text(PACKAGE.format(**fields))
+
+
+@pytest.fixture
+def run(tmp_path):
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("JAX")}
+    environment |= {"XDG_CACHE_HOME": str(tmp_path / "cache"), "JAX_PLATFORMS": "cpu"}
+
+    def run(factor):
+        command = [sys.executable, "-B", "-c", RUN, str(factor)]
+        return subprocess.check_output(command, cwd=tmp_path, env=environment, text=True).split()
+
+    return run
+
+
+def test_a_later_run_skips_only_the_work_that_is_sure_to_be_the_same(package, run, tmp_path):
+    package(promise=True, offset=1)
+    assert run(2) == ["traced", "compiled", "21"]
+    assert run(2) == ["21"]
+    assert run(3) == ["traced", "compiled", "31"]
+    package(promise=True, offset=5)
+    assert run(2) == ["traced", "compiled", "25"]
+
+    package(promise=False, offset=5)
+    assert run(2) == run(2) == ["traced", "25"]
+    for stored in (tmp_path / "cache/fewvox/compiled").iterdir():
+        stored.write_bytes(stored.read_bytes()[:100])
+    assert run(2) == ["traced", "compiled", "25"]
