@@ -23,7 +23,7 @@ class SpeakerNetwork(Feature):
         finding.check_name(self.file)
 
     @property
-    def sample_rate(self) -> int:  # type: ignore[override]
+    def sample_rate(self) -> int:  # type: ignore[misc]
         return self._network().sample_rate
 
     def extract(self, samples: Any, length: Any) -> Frames:
