@@ -43,6 +43,7 @@ class Background:
         self.corpus, self.seed, self.origin = corpus, seed, origin
         self.states = dict(states or {})
         self._sifted = False
+        self._asked: set[str] = set()
 
     @classmethod
     def open(cls, source: "Source | Corpus | Self", seed: int = 0) -> "Background":
@@ -120,7 +121,13 @@ class Background:
                 jax.default_matmul_precision("highest"),
             ):
                 self.states[key] = jax.device_get(learn(self.corpus))
+        self._asked.add(key)
         return self.states[key]
+
+    def in_use(self) -> "Background":
+        """Only the states that have been asked for, without the speech."""
+        states = {key: self.states[key] for key in sorted(self._asked)}
+        return Background(states=states, origin=self.origin)
 
     def model_states(self, recipe: Recipe, telephone: bool) -> tuple[Any, ...]:
         """What each branch's `fit_background` returned."""

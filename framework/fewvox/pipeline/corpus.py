@@ -117,6 +117,12 @@ class Corpus:
         part._limits = list(speech_seconds)
         return part
 
+    def without_texts(self) -> Self:
+        """The same clips with no text, and with the frames that they have so far."""
+        part = self.subset(range(len(self)))
+        part._entries = [replace(e, clip=replace(e.clip, text=None)) for e in self._entries]
+        return part
+
     def analyse(self, features: Sequence[Feature] = ()) -> None:
         """Fills in `facts` and `problems`, and extracts `features` on the way."""
         for _ in self.map(partial(Corpus.decode, features=features)):
