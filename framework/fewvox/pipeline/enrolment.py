@@ -96,15 +96,14 @@ def _enrol_part(
     bands = (votes[labels[index]] > 0 if telephone is None else telephone for index in order)
     for band, places in padding.indices_by(bands).items():
         takes = corpus.subset(order[place] for place in places).utterances(recipe.features, band)
-        voices += _enrol_utterances(
-            recipe, background.model_states(recipe, band), takes, seed, band
-        )
+        voices += enrol_utterances(recipe, background.model_states(recipe, band), takes, seed, band)
     return voices
 
 
-def _enrol_utterances(
+def enrol_utterances(
     recipe: Recipe, states: tuple, utterances: Sequence[Utterance], seed: int, telephone: bool
 ) -> list[Voice]:
+    """A voice for each label, from frames in one band and each branch's background."""
     groups = padding.indices_by(label_of(recipe, utterance) for utterance in utterances)
     seconds = {label: sum(utterances[i].seconds for i in group) for label, group in groups.items()}
     learnt = []
