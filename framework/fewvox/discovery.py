@@ -64,7 +64,7 @@ def _ask_hooks(plugin: object) -> dict[str, Mapping[str, Any]]:
         raise PluginError(f"{unknown[0]} is not a hook; {suggest(unknown[0], HOOKS)}")
     if unmarked := [hook for hook in HOOKS if hasattr(plugin, hook) and hook not in marked]:
         raise PluginError(f"put @fewvox.hookimpl on the line above `def {unmarked[0]}`")
-    answers = {}
+    answers: dict[str, Mapping[str, Any]] = {}
     for hook, caller in marked.items():
         returned = caller() or [{}]
         if not all(isinstance(answer, Mapping) for answer in returned):

@@ -77,7 +77,7 @@ def speech_clips(
     count = max(2, round(seconds / _SOUND_SECONDS))
 
     def babble(speaker: int, take: int) -> Clip:
-        sounds = np.random.default_rng([seed, speaker, take, count]).integers(5, size=count)
+        sounds = _random(seed, speaker, take, count).integers(len(_VOWELS), size=count)
         sounds[::2] += len(_VOWELS)
         return _clip(speaker, take, None, sounds.tolist(), seed, seconds)
 
@@ -87,6 +87,10 @@ def speech_clips(
 
 def _numbers(count_or_numbers: int | Iterable[int]) -> list[int]:
     return list(range(count_or_numbers) if isinstance(count_or_numbers, int) else count_or_numbers)
+
+
+def _random(seed: int, *numbers: int) -> np.random.Generator:
+    return np.random.default_rng([seed % 2**64, *numbers])
 
 
 def _spell(word: str) -> str:
@@ -101,7 +105,7 @@ def _clip(
     seed: int,
     seconds: float | None = None,
 ) -> Clip:
-    rng = np.random.default_rng([seed, speaker, take, zlib.crc32(bytes(sounds)), 1])
+    rng = _random(seed, speaker, take, zlib.crc32(bytes(sounds)), 1)
     seconds = seconds or len(sounds) * _SOUND_SECONDS * rng.uniform(0.85, 1.15)
     speech = _speak(_voice(speaker, seed), sounds, round(seconds * SAMPLE_RATE / _HOP), rng)
     samples = np.pad(0.5 * speech / np.abs(speech).max(), _PAUSE)
@@ -117,7 +121,7 @@ def _clip(
 
 
 def _voice(speaker: int, seed: int) -> _Voice:
-    rng = np.random.default_rng([seed, speaker])
+    rng = _random(seed, speaker)
     size = rng.uniform()
     sounds = _SOUNDS.copy()
     sounds[:, :4] *= (0.9 + 0.25 * size) * np.exp(0.04 * rng.standard_normal((len(sounds), 4)))

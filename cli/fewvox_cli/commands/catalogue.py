@@ -1,4 +1,4 @@
-"""`plugins` and `recipes`: what is installed."""
+"""`plugins` and `recipes`: what is installed, and whether it conforms."""
 
 import json
 from typing import Annotated
@@ -6,7 +6,9 @@ from typing import Annotated
 import typer
 
 import fewvox
+from fewvox.text import printable
 from fewvox_cli import options
+from fewvox_cli.context import working
 from fewvox_cli.printing import print_json, print_table
 
 plugins_app = typer.Typer(invoke_without_command=True)
@@ -32,6 +34,36 @@ def plugins(
                 f"    {name + ' = ' + json.dumps(setting['default']):34} {setting['description']}"
             )
         print()
+
+
+@plugins_app.command()
+def check(
+    context: typer.Context,
+    name: Annotated[str, typer.Argument(help="A feature, model, scorer, mixture rule or recipe.")],
+    kind: Annotated[
+        str | None, typer.Option(help="Check only the part of this kind, such as model.")
+    ] = None,
+    settings: options.Settings = None,
+    files: options.Plugins = None,
+    device: options.Device = None,
+    as_json: options.Json = False,
+    quiet: options.Quiet = False,
+) -> None:
+    """Run the conformance suite on a part, and say what to change."""
+    listed_earlier = context.parent.params["files"] if context.parent else ()
+    outcomes = []
+    with working([*(listed_earlier or ()), *(files or ())], device, quiet=True) as registry:
+        for outcome in fewvox.testing.check_plugin(
+            name, kind=kind, settings=settings, registry=registry
+        ):
+            outcomes.append(outcome)
+            if not as_json and (outcome.problem or not quiet):
+                print(printable(str(outcome)), flush=True)
+    failed = [outcome for outcome in outcomes if outcome.problem]
+    if as_json:
+        print_json({"passed": not failed, "checks": [each._asdict() for each in outcomes]})
+    if failed:
+        raise fewvox.PluginError(f"{name} failed {len(failed)} of {len(outcomes)} checks")
 
 
 def recipes(

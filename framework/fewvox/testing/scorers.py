@@ -1,0 +1,120 @@
+"""The checks of a scorer, on made-up scores in which targets stand out."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import jax
+import numpy as np
+
+from fewvox.interfaces.plugin import blaming
+from fewvox.interfaces.scorer import CohortScores, Scorer, Scores
+from fewvox.pipeline.panel import apply_chain
+from fewvox.testing import suite
+from fewvox.testing.suite import Checks, Suite, agree, require
+
+BRANCHES, COHORT = 2, 64
+CLIPS, VOICES = 64, 16
+"""The block is larger than the test clips and the speakers, and the rest is padding."""
+REAL = np.s_[: len(suite.TRUTH), : suite.SPEAKERS]
+TARGETS = np.resize(suite.TRUTH, CLIPS)[:, None] == np.arange(VOICES)
+
+
+class ScorerSuite(Suite):
+    def __init__(self, scorer: Scorer) -> None:
+        self.scorer, self.name = scorer, type(scorer).__name__
+        self._raw = self._made_up()
+
+    def checks(self) -> Checks:
+        return {
+            "shapes": self.shapes,
+            "finite": self.finite,
+            "padding": self.padding,
+            "batch": self.batch,
+            "repeatable": self.repeatable,
+            "saving": self.saving,
+            "better than chance": self.better_than_chance,
+        }
+
+    def shapes(self) -> None:
+        require(
+            np.isfinite(self._scores).all(),
+            f"{self.name}.apply gave NaN or infinity; look only at the scores that are valid",
+        )
+
+    def finite(self) -> None:
+        equal = self._raw.map(lambda values: 0 * values + 1)
+        lone = replace(self._raw, valid=self._raw.valid & (np.arange(VOICES) == 0))
+        found = {
+            "equal scores": self._apply(self._state, equal),
+            "a single voice": self._apply(self._state, lone)[:, 0],
+            "equal held-out scores": self._apply(self._fit(equal), self._raw),
+        }
+        for awkward, scores in found.items():
+            require(
+                np.isfinite(scores).all(),
+                f"{self.name} gave NaN or infinity for {awkward}; floor what it divides by",
+            )
+
+    def padding(self) -> None:
+        filled = self._made_up(invalid=50.0)
+        advice = "reads scores that are not valid; pass where=scores.valid, or the cohort's valid"
+        require(
+            agree(self._scores, self._apply(self._state, filled)), f"{self.name}.apply {advice}"
+        )
+        refitted = self._apply(self._fit(filled), self._raw)
+        require(agree(self._scores, refitted), f"{self.name}.fit {advice}")
+
+    def batch(self) -> None:
+        later = (np.arange(CLIPS) > 0)[:, None]
+        others_changed = self._raw.with_values(self._raw.values * (1 + 2 * later) + later)
+        require(
+            agree(self._scores[0], self._apply(self._state, others_changed)[0]),
+            f"{self.name}.apply lets one clip change another's scores; reduce over voices or the "
+            "cohort but never over clips, or learn the statistic in fit",
+        )
+
+    def repeatable(self) -> None:
+        again = self._apply(self._fit(self._raw), self._raw)
+        suite.require_same_again(self._scores, again, self.name)
+
+    def saving(self) -> None:
+        require(
+            agree(self._scores, self._apply(suite.reloaded(self._state), self._raw), share=0),
+            f"{self.name} scores differently once saved; keep all that it learns in arrays",
+        )
+
+    def better_than_chance(self) -> None:
+        suite.require_better_than_chance(self._scores, "keep the order of a clip's scores")
+
+    @cached_property
+    def _state(self) -> Any:
+        return self._fit(self._raw)
+
+    @cached_property
+    def _scores(self) -> np.ndarray:
+        return self._apply(self._state, self._raw)
+
+    def _fit(self, scores: Scores) -> Any:
+        with blaming(self.scorer, "fit"):
+            return jax.device_put(self.scorer.fit(*jax.device_put((scores, TARGETS))))
+
+    def _apply(self, state: Any, scores: Scores) -> np.ndarray:
+        chain = jax.jit(lambda state, scores: apply_chain([self.scorer], [state], scores))
+        return np.asarray(chain(state, scores).values.mean(0))[REAL]
+
+    def _made_up(self, invalid: float = 0.0) -> Scores:
+        rng = np.random.default_rng(0)
+
+        def drawn(valid: np.ndarray, mean: Any = 0.0) -> Any:
+            values = rng.normal(mean, size=(BRANCHES, *valid.shape))
+            return np.where(valid, values, invalid).astype(np.float32), valid
+
+        valid = np.zeros((CLIPS, VOICES), bool)
+        valid[REAL] = True
+        seconds: Any = [rng.uniform(1, 9, count).astype(np.float32) for count in valid.shape]
+        cohorts = [
+            CohortScores(*drawn(real.any(1, keepdims=True) & (np.arange(COHORT) % 8 > 0)))
+            for real in ((valid, valid.T) if self.scorer.needs_cohort else ())
+        ]
+        return Scores(*drawn(valid, mean=2.0 * TARGETS), *seconds, *cohorts)
