@@ -95,6 +95,7 @@ def _cut(corpus: Corpus, limits: Sequence[float], rate: int) -> Corpus:
         audio = audio.resampled(TELEPHONE_RATE) if audio.narrowband else audio
         clips[index] = replace(
             clips[index],
+            origin=f"cut to {limits[index]:g} s",
             path=None,
             start=0.0,
             end=None,

@@ -1,6 +1,7 @@
 """Enrolling, testing and measuring: one recipe, or several on the same recordings."""
 
 import os
+import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -14,7 +15,7 @@ from fewvox.experiments.results import Result
 from fewvox.pipeline.background import Background
 from fewvox.recipes.loading import RecipeLike, Settings, load_recipes
 from fewvox.recipes.recipe import Recipe
-from fewvox.runtime import stage, stopwatch
+from fewvox.runtime import stage
 from fewvox.sources import Source
 
 
@@ -69,9 +70,9 @@ def compare(
 def read_timed(
     recipes: Sequence[Recipe], enrol: Source, test: Source, options: Options
 ) -> tuple[Protocol, float]:
-    """The protocol, and the seconds of feature extraction that checking its audio took."""
-    with stopwatch() as seconds:
-        return Protocol.read(recipes, enrol, test, **options), seconds["features"]
+    """The protocol, and the seconds that it took to read, with the first recipe's features."""
+    started = time.perf_counter()
+    return Protocol.read(recipes, enrol, test, **options), time.perf_counter() - started
 
 
 def finished(results: list[Result], reading_seconds: float) -> list[Result]:

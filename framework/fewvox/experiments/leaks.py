@@ -6,7 +6,9 @@ import warnings
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import accumulate
+from itertools import accumulate, compress
+
+import numpy as np
 
 from fewvox.clips import Clip
 from fewvox.errors import FewvoxWarning
@@ -29,12 +31,9 @@ def warn_of_shared_audio(
     pairs = [*_copies(heard, test), *_overlaps(heard_clips, test_clips)]
     if trials and pairs:
         voices = {name: place for place, name in enumerate(trials.enrol_names)}
-        listed = set((trials.test_index.astype(int) * len(voices) + trials.enrol_index).tolist())
-        pairs = [
-            (tested, other)
-            for tested, other in pairs
-            if tested * len(voices) + voices[heard_clips[other].speaker or ""] in listed
-        ]
+        shared = [t * len(voices) + voices[heard_clips[other].speaker or ""] for t, other in pairs]
+        listed = trials.test_index.astype(np.int64) * len(voices) + trials.enrol_index
+        pairs = list(compress(pairs, np.isin(shared, listed)))
     if pairs:
         tested, other = min(pairs)
         warnings.warn(

@@ -63,7 +63,7 @@ def results_table(comparison: Comparison) -> Table:
     first = comparison[0]
     headings = [printable(key) for key in comparison.varied] or ["Recipe"]
     return Table(
-        title=printable(first.recipe) if comparison.varied else "Results",
+        title=f"Results of {printable(first.recipe)}" if comparison.varied else "Results",
         headings=[*headings, *shown],
         rows=rows,
         name_columns=len(headings),
@@ -91,8 +91,7 @@ def differences_table(comparison: Comparison) -> Table:
         headings=["A", "B", f"{MEASURE_NAMES[comparison.measure]} B − A (95%)", "p", "Verdict"],
         rows=rows,
         name_columns=2,
-        note="In percentage points. p swaps A and B speaker by speaker, "
-        "and allows for the number of pairs.",
+        note="In percentage points. p allows for the number of pairs; the intervals do not.",
     )
 
 
