@@ -33,7 +33,7 @@ def speech(shared):
     """A word, and read speech that ends within, at and just past the network's 2 s segments."""
     read = soundfile.read(shared / "speech/read/background/103.flac", dtype="float32")[0]
     word = shared / "speech/words/background/03401e93/left-0.flac"
-    lengths = (24_000, 32_240, 32_560, 85_000)
+    lengths = (24_000, 32_240, 32_560, 96_000)
     return [soundfile.read(word, dtype="float32")[0], *(read[-length:] for length in lengths)]
 
 
@@ -77,25 +77,29 @@ def test_filter_banks_match_kaldi(length, front):
     np.testing.assert_allclose(filter_banks(samples, rate, taper), expected, atol=0.02)
 
 
-def test_embeddings_match_sherpa_onnx(campplus, speech, monkeypatch):
+@pytest.mark.parametrize("seconds", [2, 6])
+def test_embeddings_match_sherpa_onnx(campplus, speech, monkeypatch, seconds):
+    # Whole segments, since the onnxruntime inside it pads a partial one with zeros.
+    samples = speech[-1][: 16000 * seconds]
     config = sherpa_onnx.SpeakerEmbeddingExtractorConfig(model=str(campplus))
     peer = sherpa_onnx.SpeakerEmbeddingExtractor(config)
-    feature = SpeakerNetwork(str(campplus), int8=False)
-    for samples in speech[1:]:
-        stream = peer.create_stream()
-        stream.accept_waveform(16000, samples)
-        stream.input_finished()
-        expected = peer.compute(stream)
-        assert cosine(embed(feature, samples), expected) > 0.9
-        # All that is left comes from its filters, which stop at 7600 Hz and mirror the clip's ends.
-        with monkeypatch.context() as patch:
-            patch.setattr(running, "filter_banks", lambda *args: kaldi_banks(*args, True))
-            assert cosine(embed(feature, samples), expected) > 0.99999
+    stream = peer.create_stream()
+    stream.accept_waveform(16000, samples)
+    stream.input_finished()
+    expected, feature = peer.compute(stream), SpeakerNetwork(str(campplus), int8=False)
+    # Its filters are not those of training: they stop at 7600 Hz and mirror the ends of the clip.
+    monkeypatch.setattr(running, "filter_banks", lambda *args: kaldi_banks(*args, True))
+    assert cosine(embed(feature, samples), expected) > 0.99999
 
 
-def test_rewritten_pooling_is_exact(campplus, monkeypatch):
-    monkeypatch.setattr(rewriting, "_quantise", lambda *args: None)
-    original, pooled = map(onnxruntime.InferenceSession, (campplus, rewriting.rewrite(campplus)))
+def test_rewritten_pooling_is_exact_on_partial_segments(campplus):
+    model = onnx.load(campplus)
+    for node in model.graph.node:
+        for attribute in node.attribute:
+            if attribute.name == "count_include_pad":  # There are no pads, so this means the same.
+                attribute.i = 0
+    files = model.SerializeToString(), rewriting.rewrite(campplus, int8=False)
+    original, pooled = map(onnxruntime.InferenceSession, files)
     for frames in (20, 199, 200, 201, 530):
         banks = {"x": np.random.default_rng(frames).standard_normal((1, frames, 80), np.float32)}
         np.testing.assert_allclose(pooled.run(None, banks), original.run(None, banks), atol=1e-3)
@@ -107,7 +111,7 @@ def test_int8_agrees_with_the_file_and_is_kept_for_later(campplus, speech, cache
     for samples, embedding in zip(speech, embeddings, strict=True):
         assert 0.995 < cosine(embedding, embed(exact, samples)) < 0.99999
 
-    [kept] = cache.iterdir()
+    [kept] = cache.glob("*int8*")
     whole = kept.read_bytes()
     kept.write_bytes(whole[:1000])
     running._load.cache_clear()
@@ -120,7 +124,7 @@ def test_int8_agrees_with_the_file_and_is_kept_for_later(campplus, speech, cache
 
 
 def test_int8_products_cannot_overflow_in_pairs(campplus):
-    tensors = onnx.load_from_string(rewriting.rewrite(campplus)).graph.initializer
+    tensors = onnx.load_from_string(rewriting.rewrite(campplus, int8=True)).graph.initializer
     arrays = [onnx.numpy_helper.to_array(tensor) for tensor in tensors]
     matrices = [array.astype(int) for array in arrays if array.dtype == np.int8 and array.ndim]
     assert len(matrices) == 12 + 24 + 16 + 3
@@ -130,16 +134,15 @@ def test_int8_products_cannot_overflow_in_pairs(campplus):
 @pytest.mark.parametrize("fault", ["disagrees", "does not load"])
 def test_a_faulty_rewrite_is_not_used(tmp_path, cache, monkeypatch, fault):
     other = save_toy(tmp_path / "other.onnx", seed=1).read_bytes()
-    monkeypatch.setattr(rewriting, "rewrite", lambda path: other if fault == "disagrees" else b"?")
-    path, samples = str(save_toy(tmp_path / "toy.onnx")), vowels()
-    expected = embed(SpeakerNetwork(path, int8=False), samples)
-    np.testing.assert_array_equal(embed(SpeakerNetwork(path), samples), expected)
+    monkeypatch.setattr(rewriting, "rewrite", lambda *args: other if fault == "disagrees" else b"?")
+    feature, banks = SpeakerNetwork(str(save_toy(tmp_path / "toy.onnx"))), kaldi_banks(vowels())
+    assert cosine(embed(feature, vowels()), run_toy(banks - banks.mean(0))) > 0.99999
     assert not cache.exists()
 
 
 def test_a_cache_that_cannot_be_written_changes_nothing(tmp_path, cache, monkeypatch):
     cache.parent.write_text("a file is in the way")
-    monkeypatch.setattr(rewriting, "rewrite", lambda path: path.read_bytes())
+    monkeypatch.setattr(rewriting, "rewrite", lambda path, int8: path.read_bytes())
     assert np.isfinite(embed(SpeakerNetwork(str(save_toy(tmp_path / "toy.onnx"))), vowels())).all()
 
 

@@ -15,15 +15,15 @@ class SpeakerNetwork(Feature):
         str,
         setting("A path or hf://OWNER/REPOSITORY@COMMIT/FILE; FEWVOX_NETWORK replaces the default"),
     ] = finding.CAM_PLUS_PLUS
-    int8: Annotated[bool, setting("Run a CAM++ network rewritten, with 8-bit products")] = True
+    int8: Annotated[bool, setting("Speed up a CAM++ network with 8-bit products")] = True
 
     traceable: ClassVar[bool] = False
 
     def __check_init__(self) -> None:
         finding.check_name(self.file)
 
-    @property
-    def sample_rate(self) -> int:  # type: ignore[misc]
+    @property  # type: ignore[misc]
+    def sample_rate(self) -> int:  # type: ignore[override]
         return self._network().sample_rate
 
     def extract(self, samples: Any, length: Any) -> Frames:

@@ -3,7 +3,9 @@
 1. Each layer's mask depends on the mean of the clip plus the mean of the segment. The export
    spreads that over the frames, with some twenty operators, and then computes the mask for every
    frame. Here one product pools, the mask is computed once a segment, and another product spreads.
-2. Pointwise convolutions over frames become 8-bit products. Their inputs are scaled clip by clip,
+   That also avoids AveragePool, which in onnxruntime 1.28 and before counts the frames that a
+   clip's last segment lacks as zeros.
+2. With `int8`, pointwise convolutions become 8-bit products. Their inputs are scaled clip by clip,
    so no speech is needed to calibrate them.
 """
 
@@ -24,7 +26,7 @@ FLOAT32 = 1
 LARGEST_WEIGHT = 127
 
 
-def rewrite(path: Path) -> bytes | None:
+def rewrite(path: Path, int8: bool) -> bytes | None:
     """The faster network, or None if the file holds another architecture."""
     graph = _Graph(path)
     masks = [steps for node in graph.nodes if (steps := graph.trace(node.output[0], MASK_STEPS))]
@@ -39,7 +41,7 @@ def rewrite(path: Path) -> bytes | None:
     # Only the dense layers and the transitions follow a normalisation; the rest are small.
     for node in graph.nodes:
         dense = graph.trace(node.output[0], ["Conv", "Relu", "BatchNormalization"])
-        if masks and dense and graph.attribute(node, "kernel_shape") == [1]:
+        if int8 and masks and dense and graph.attribute(node, "kernel_shape") == [1]:
             _quantise(graph, node)
     return graph.serialise() if masks else None
 

@@ -22,6 +22,7 @@ TAPERS: dict[str, Taper] = {"3d-speaker": "povey", "wespeaker": "hamming"}
 FEWEST_FRAMES = 20
 """A shorter clip is repeated: after a network's strides, its deviation over time would be 0/0."""
 PROBE_FRAMES = 400
+"""Two whole segments of CAM++, on which every release of onnxruntime agrees."""
 LEAST_AGREEMENT = 0.995
 LOG_FATAL_ONLY = 4
 
@@ -46,14 +47,14 @@ class Network:
 
 
 def load(file: NetworkFile, int8: bool) -> Network:
-    """The network in that file. `int8` rewrites it for speed, where that is known to work."""
+    """The network in that file. `int8` affects only CAM++."""
     with _loading:
         return _load(file, int8)
 
 
 @lru_cache(maxsize=4)
 def _load(file: NetworkFile, int8: bool) -> Network:
-    session = _open_rewritten(file) if int8 else _open_checked(file.path)
+    session = _open_rewritten(file, int8)
     metadata = session.get_modelmeta().custom_metadata_map
     framework = metadata["framework"]
     unit_range = metadata.get("normalize_samples", "0" if framework == "wespeaker" else "1")
@@ -61,14 +62,14 @@ def _load(file: NetworkFile, int8: bool) -> Network:
     return Network(session, int(metadata["sample_rate"]), scale, TAPERS[framework])
 
 
-def _open_rewritten(file: NetworkFile) -> Any:
+def _open_rewritten(file: NetworkFile, int8: bool) -> Any:
     """A rewrite is used, and kept for the next process, only if it agrees with the original."""
-    name = f"{digest(file)}-{rewriting.VERSION}.onnx"
+    name = f"{digest(file)}-{rewriting.VERSION}-{'int8' if int8 else 'float'}.onnx"
     kept = platformdirs.user_cache_path("fewvox") / "networks" / name
     with suppress(InputError):
         return _open_checked(kept)
     original = _open_checked(file.path)
-    rewritten = rewriting.rewrite(file.path)
+    rewritten = rewriting.rewrite(file.path, int8)
     session = rewritten and _open(rewritten)
     probe = np.random.default_rng(0).standard_normal((PROBE_FRAMES, FILTERS), np.float32)
     if not (
