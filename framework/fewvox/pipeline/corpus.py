@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fewvox.audio import NO_SPEECH, load_audio
+from fewvox.audio import NO_SPEECH, Audio, load_audio
 from fewvox.clips import Clip
 from fewvox.errors import FewvoxWarning, InputError
 from fewvox.interfaces.feature import Feature
@@ -23,6 +23,8 @@ TELEPHONE_RATE = 8_000
 CHUNK_SECONDS = 7200
 CHUNK_CLIPS = 8192
 KEPT_BYTES = 400 * 2**20
+KEPT_AUDIO_BYTES = 64 * 2**20
+"""Enough that a small corpus is not decoded again for another feature or the telephone band."""
 BYTES_PER_SECOND = 16_000
 """About what FLAC needs. It only has to guess a file's length well enough to cut work in chunks."""
 
@@ -52,6 +54,12 @@ class _Entry:
     facts: Facts | None = None
     problem: str | None = None
     frames: dict[tuple[str, bool], np.ndarray] | None = None
+    audio: Audio | None = None
+
+    @property
+    def kept_bytes(self) -> int:
+        arrays = [*(self.frames or {}).values(), *([self.audio.samples] if self.audio else [])]
+        return sum(array.nbytes for array in arrays)
 
     def __reduce__(self) -> tuple:
         # A worker has another working folder, and decodes faster than frames travel.
@@ -141,13 +149,8 @@ class Corpus:
         rate = max([DECODING_RATE, *(feature.sample_rate for feature in features)])
 
         def requests(advance: Callable[[int], None]) -> Iterator[Request]:
-            for index, audio in load_audio([entry.clip for entry in missing], rate):
+            for index, audio in _audio_of(missing, rate, advance):
                 entry = missing[index]
-                advance(1)
-                if isinstance(audio, str):
-                    entry.problem = audio
-                    continue
-                entry.facts = Facts(*(getattr(audio, name) for name in Facts._fields))
                 narrow = audio.narrowband if telephone is None else telephone
                 audio = audio.resampled(TELEPHONE_RATE) if narrow and names else audio
                 for name, variant in variants.items():
@@ -212,9 +215,9 @@ class Corpus:
         ):
             for entry, (facts, problem) in zip(part._entries, learnt, strict=True):
                 entry.facts, entry.problem = facts, problem
-                kept += sum(values.nbytes for values in (entry.frames or {}).values())
+                kept += entry.kept_bytes
                 if kept > KEPT_BYTES:
-                    entry.frames = None
+                    entry.frames = entry.audio = None
             yield chunk, result
 
     def gather(self, features: Sequence[Feature], telephone: bool) -> list[Utterance]:
@@ -234,6 +237,30 @@ class Corpus:
             (index for index, entry in enumerate(self._entries) if entry.facts),
             key=lambda index: _rank(self._entries[index]),
         )
+
+
+def _audio_of(
+    entries: list[_Entry], rate: int, advance: Callable[[int], None]
+) -> Iterator[tuple[int, Audio]]:
+    """The audio of each usable entry, by position. Notes the facts and problems on the way."""
+    undecoded = []
+    for index, entry in enumerate(entries):
+        if entry.audio and entry.audio.sample_rate == rate:
+            advance(1)
+            yield index, entry.audio
+        else:
+            undecoded.append(index)
+    room = KEPT_AUDIO_BYTES
+    for place, audio in load_audio([entries[index].clip for index in undecoded], rate):
+        entry = entries[undecoded[place]]
+        advance(1)
+        if isinstance(audio, str):
+            entry.problem = audio
+            continue
+        entry.facts = Facts(*(getattr(audio, name) for name in Facts._fields))
+        if (room := room - audio.samples.nbytes) >= 0:
+            entry.audio = audio
+        yield undecoded[place], audio
 
 
 def _run_on_part(function: Callable[..., Result], task: tuple) -> tuple[Result, list[tuple]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import compress
 from typing import Self
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from fewvox.interfaces.plugin import blaming
 from fewvox.pipeline.background import Background
 from fewvox.pipeline.corpus import Corpus
-from fewvox.pipeline.enrolment import Voice, enrol
+from fewvox.pipeline.enrolment import Label, Voice, enrol, label_of
 from fewvox.pipeline.lineup import Candidates
 from fewvox.pipeline.panel import Panel
 from fewvox.recipes.recipe import Recipe
@@ -20,15 +21,15 @@ CHUNK_SCORES = 2**24
 
 
 class Recogniser:
-    """`voices` are each in their own band, sorted by speaker. `in_telephone_band` returns the same
-    voices, all in that band; it is called only if a narrowband clip or voice makes it necessary."""
+    """`voices` are each in their own band, sorted by speaker. `in_telephone_band` returns at least
+    the voices with the given labels, in that band; only a narrowband clip or voice needs it."""
 
     def __init__(
         self,
         recipe: Recipe,
         background: Background,
         voices: Sequence[Voice],
-        in_telephone_band: Callable[[], Sequence[Voice]],
+        in_telephone_band: Callable[[set[Label]], Sequence[Voice]],
     ) -> None:
         self.recipe, self.background, self.voices = recipe, background, voices
         self.speakers = list(dict.fromkeys(voice.speaker for voice in voices))
@@ -38,7 +39,9 @@ class Recogniser:
         self._narrow = np.array([voice.telephone for voice in voices])
         self._candidates = Candidates([voice.text for voice in voices])
         self._in_telephone_band = in_telephone_band
-        self._panels: dict[bool, Panel] = {}
+        self._labels = [label_of(recipe, voice) for voice in voices]
+        self._on_telephone = {label_of(recipe, v): v for v in voices if v.telephone}
+        self._panels: dict[bool, tuple[Panel, np.ndarray]] = {}
 
     @classmethod
     def train(
@@ -54,8 +57,7 @@ class Recogniser:
             background = Background.shipped_with(recipe) or enrolment
         learnt = Background.open(background, seed)
         voices = enrol(recipe, learnt, enrolment, seed)
-        spoken = enrolment.subset(enrolment.canonical_order())
-        return cls(recipe, learnt, voices, partial(enrol, recipe, learnt, spoken, seed, True))
+        return cls(recipe, learnt, voices, partial(_enrol_narrow, recipe, learnt, enrolment, seed))
 
     @property
     def parameters_per_voice(self) -> float:
@@ -99,15 +101,24 @@ class Recogniser:
 
     def _chunks(self, corpus: Corpus) -> list[list[int]]:
         if current().cluster:  # Or else every worker would prepare the panel for itself.
-            self._panel(telephone=bool(self._narrow.all()))
+            telephone = bool(self._narrow.all())
+            self._panel(telephone, self._narrow == telephone)
         return corpus.chunks(most_clips=CHUNK_SCORES // len(self.voices))
 
-    def _panel(self, telephone: bool) -> Panel:
-        if telephone not in self._panels:
-            voices: Sequence[Voice] = [v for v in self.voices if v.telephone == telephone]
-            if telephone and len(voices) < len(self.voices):
-                voices = self._in_telephone_band()
-            self._panels[telephone] = Panel(self.recipe, self.background, voices, telephone)
+    def _panel(self, telephone: bool, needed: np.ndarray) -> tuple[Panel, np.ndarray]:
+        """A panel that holds at least the needed voices, and a mask of those that it holds."""
+        if telephone in self._panels and self._panels[telephone][1][needed].all():
+            return self._panels[telephone]
+        if telephone:
+            if missing := set(compress(self._labels, needed)) - self._on_telephone.keys():
+                found = self._in_telephone_band(missing)
+                self._on_telephone |= {label_of(self.recipe, voice): voice for voice in found}
+            held = np.array([label in self._on_telephone for label in self._labels])
+            voices = [self._on_telephone[label] for label in compress(self._labels, held)]
+        else:
+            held = ~self._narrow
+            voices = list(compress(self.voices, held))
+        self._panels[telephone] = Panel(self.recipe, self.background, voices, telephone), held
         return self._panels[telephone]
 
     def _score_part(
@@ -137,10 +148,19 @@ class Recogniser:
     ) -> np.ndarray:
         scores = np.full(wanted.shape, -np.inf, np.float32)
         if len(rows := wanted.any(1).nonzero()[0]):
-            place = np.ix_(rows, ~self._narrow | telephone)
+            panel, held = self._panel(telephone, wanted.any(0))
+            place = np.ix_(rows, held)
             clips = corpus.subset(rows.tolist()).utterances(self.recipe.features, telephone)
-            scores[place] = self._panel(telephone).score(clips, wanted[place] if sparse else None)
+            scores[place] = panel.score(clips, wanted[place] if sparse else None)
         return scores
+
+
+def _enrol_narrow(
+    recipe: Recipe, background: Background, enrolment: Corpus, seed: int, labels: set[Label]
+) -> list[Voice]:
+    clips = enrolment.clips
+    takes = [i for i in enrolment.canonical_order() if label_of(recipe, clips[i]) in labels]
+    return enrol(recipe, background, enrolment.subset(takes), seed, telephone=True)
 
 
 def _band_offsets(wide: np.ndarray, narrow: np.ndarray) -> np.ndarray:
