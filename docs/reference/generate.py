@@ -15,6 +15,7 @@ import typer
 import fewvox
 import fewvox_plugins
 from fewvox.catalogue import describe_parts, describe_recipes
+from fewvox.experiments.evaluation import Options
 from fewvox.recipes.settings import Setting, settings_of
 from fewvox_cli.main import app
 
@@ -49,6 +50,7 @@ def commands() -> Iterator[str]:
 
 def command_and_subcommands(name: str, command: Any) -> Iterator[str]:
     shown = [parameter for parameter in command.params if not parameter.hidden]
+    shown.sort(key=lambda each: each.param_type_name)
     arguments = [spelling(each) for each in shown if each.param_type_name == "argument"]
     yield f"## `{' '.join([name, *arguments])}`"
     yield inspect.cleandoc(command.help or "")
@@ -155,11 +157,18 @@ def module_members(module: str, members: dict[str, Any], introduction: str = "")
     yield table(["Constant", "Value"], [(f"`{n}`", f"{value:g}") for n, value in constants.items()])
     for name, value in members.items():
         if inspect.isclass(value) or inspect.isfunction(inspect.unwrap(value)):
-            [node] = ast.parse(inspect.getsource(value)).body
+            node = definition(value)
             yield f"### `{name}`"
-            yield f"```python\n{declaration(node)}\n```"
+            yield f"`{declaration(node)}`"
             yield ast.get_docstring(node) or ""
-            yield "\n".join(class_members(node)) if isinstance(node, ast.ClassDef) else ""
+            if isinstance(node, ast.ClassDef):
+                yield "\n".join(class_members(node))
+            elif "Unpack[Options]" in declaration(node):
+                yield "\n".join(class_members(definition(Options)))
+
+
+def definition(value: Any) -> Any:
+    return ast.parse(inspect.getsource(value)).body[0]
 
 
 def class_members(owner: ast.ClassDef) -> Iterator[str]:

@@ -189,6 +189,7 @@ def test_a_setting_with_no_type_gets_a_warning(write):
         ("enrol", "takes.mean()", "no arrays"),
         ("enrol", "return takes.mean() * jnp.nan", "NaN"),
         ("score", "return frames.values @ voice", "one number"),
+        ("score", "voice.sum()", "must return one number"),
         ("score", "return undefined", r"NameError.*undefined.*\(my.py, line 11\)"),
     ],
 )

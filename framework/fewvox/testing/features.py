@@ -3,10 +3,10 @@
 from functools import cached_property
 from typing import Any
 
-import jax
 import numpy as np
 
 from fewvox.audio import SPEECH_LEVEL, load_audio
+from fewvox.compiling.compiled import compiled
 from fewvox.interfaces.feature import Feature
 from fewvox.interfaces.plugin import blaming
 from fewvox.pipeline.extraction import Request, extract
@@ -98,7 +98,7 @@ class FeatureSuite(Suite):
         with blaming(self.feature, "extract"):
             if self.feature.traceable:
                 padded = np.pad(samples, (0, seconds * self.feature.sample_rate - length))
-                frames = jax.jit(lambda *clip: self.feature.extract(*clip))(padded, length)
+                frames = compiled(lambda *clip: self.feature.extract(*clip))(padded, length)
             else:
                 frames = self.feature.extract(samples, length)
         return np.asarray(frames.values)[np.asarray(frames.mask)]

@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from fewvox.compiling.compiled import compiled
 from fewvox.interfaces.model import Model
 from fewvox.interfaces.plugin import blaming
 from fewvox.pipeline import padding
@@ -79,7 +80,7 @@ class Harness:
         def method(*arguments: Any) -> Any:
             return getattr(self.model, name)(*arguments)
 
-        return blaming(self.model, name)(jax.jit(method) if self.model.traceable else method)
+        return blaming(self.model, name)(compiled(method) if self.model.traceable else method)
 
 
 def _frames(clips: Spoken) -> list[np.ndarray]:

@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from fewvox.compiling.compiled import compiled
 from fewvox.interfaces.plugin import blaming
 from fewvox.interfaces.scorer import CohortScores, Scorer, Scores
 from fewvox.pipeline.panel import apply_chain
@@ -100,7 +101,7 @@ class ScorerSuite(Suite):
             return jax.device_put(self.scorer.fit(*jax.device_put((scores, TARGETS))))
 
     def _apply(self, state: Any, scores: Scores) -> np.ndarray:
-        chain = jax.jit(lambda state, scores: apply_chain([self.scorer], [state], scores))
+        chain = compiled(lambda state, scores: apply_chain([self.scorer], [state], scores))
         return np.asarray(chain(state, scores).values.mean(0))[REAL]
 
     def _made_up(self, invalid: float = 0.0) -> Scores:
