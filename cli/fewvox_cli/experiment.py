@@ -67,10 +67,9 @@ class Experiment:
     @property
     def keywords(self) -> "Options":
         """For `fewvox.evaluate` and its kin."""
-        background = self.background or []
         return {
             "strangers": self.strangers or None,
-            "background": background[0] if len(background) == 1 else background or None,
+            "background": options.one_or_many(self.background),
             "trials": self.trials,
             "pattern": self.pattern,
             "seed": self.seed,

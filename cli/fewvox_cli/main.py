@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from fewvox.errors import FewvoxError, FewvoxWarning
-from fewvox_cli.commands import catalogue, demo, experiments, preparation
+from fewvox_cli.commands import catalogue, demo, experiments, gallery, preparation, recognition
 from fewvox_cli.printing import say
 
 INPUT_ERROR, INTERNAL_ERROR = 2, 3
@@ -29,6 +29,11 @@ app.command(rich_help_panel=EXPERIMENTS)(experiments.sweep)
 app.command(rich_help_panel=EXPERIMENTS)(experiments.fit_mixtures)
 app.command(rich_help_panel=EXPERIMENTS)(preparation.features)
 app.command(rich_help_panel=EXPERIMENTS)(preparation.train_background)
+app.command(rich_help_panel=GALLERIES)(recognition.enrol)
+app.command("enroll", hidden=True)(recognition.enrol)
+app.command(rich_help_panel=GALLERIES)(recognition.identify)
+app.command(rich_help_panel=GALLERIES)(recognition.verify)
+app.add_typer(gallery.app, name="gallery", rich_help_panel=GALLERIES)
 app.add_typer(catalogue.plugins_app, name="plugins", rich_help_panel=PARTS)
 app.command(rich_help_panel=PARTS)(catalogue.recipes)
 

@@ -50,3 +50,8 @@ Json = Annotated[bool, Option("--json", help="Print JSON.", rich_help_panel=RUNN
 Quiet = Annotated[
     bool, Option("--quiet", "-q", help="Show no progress or notes.", rich_help_panel=RUNNING)
 ]
+
+
+def one_or_many(sources: list[str] | None) -> str | list[str] | None:
+    """A lone `--background` may be a trained file, where a list is always speech."""
+    return sources[0] if sources and len(sources) == 1 else sources or None

@@ -4,6 +4,8 @@ from . import testing as testing
 from .audio import SPEECH_LEVEL as SPEECH_LEVEL
 from .clips import Clip as Clip
 from .compiling.compiled import compiled as compiled
+from .decisions.judge import Judge as Judge
+from .decisions.judge import NoThresholdError as NoThresholdError
 from .errors import FewvoxError as FewvoxError
 from .errors import FewvoxWarning as FewvoxWarning
 from .errors import InputError as InputError
@@ -17,6 +19,7 @@ from .experiments.results import Result as Result
 from .experiments.sweeps import sweep as sweep
 from .files import atomic_write as atomic_write
 from .frame_files import save_frames as save_frames
+from .gallery.gallery import Gallery as Gallery
 from .hooks import INTERFACE_VERSION as INTERFACE_VERSION
 from .hooks import hookimpl as hookimpl
 from .interfaces.feature import Feature as Feature

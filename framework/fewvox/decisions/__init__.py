@@ -1,5 +1,5 @@
 """Scores → decisions: when a clip gets a name, and when it is a stranger's."""
 
-from fewvox.decisions.judge import IDENTIFY_FALSE_ALARMS, UNKNOWN, Judge, NoThresholdError
+import lazy_loader
 
-__all__ = ["IDENTIFY_FALSE_ALARMS", "UNKNOWN", "Judge", "NoThresholdError"]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -38,7 +38,7 @@ class Recogniser:
         self._firsts = np.unique(self._owners, return_index=True)[1]
         self._narrow = np.array([voice.telephone for voice in voices])
         self._candidates = Candidates([voice.text for voice in voices])
-        self._in_telephone_band = in_telephone_band
+        self.in_telephone_band = in_telephone_band
         self._labels = [label_of(recipe, voice) for voice in voices]
         self._on_telephone = {label_of(recipe, v): v for v in voices if v.telephone}
         self._panels: dict[bool, tuple[Panel, np.ndarray]] = {}
@@ -99,6 +99,16 @@ class Recogniser:
                 advance(len(part))
         return scores
 
+    def score_cohort(self, telephone: bool, with_texts: bool) -> np.ndarray:
+        """The background's held-out clips × speakers, if the recipe keeps a cohort. A clip whose
+        text nobody has enrolled meets every voice."""
+        said = {voice.text for voice in self.voices} if with_texts else set()
+        panel, held = self._panel(telephone, ~self._narrow | telephone)
+        found = panel.score_cohort(said)
+        scores = np.full((len(found), len(self.voices)), -np.inf, np.float32)
+        scores[:, held] = found
+        return np.maximum.reduceat(scores, self._firsts, axis=1)
+
     def _chunks(self, corpus: Corpus) -> list[list[int]]:
         if current().cluster:  # Or else every worker would prepare the panel for itself.
             telephone = bool(self._narrow.all())
@@ -111,7 +121,7 @@ class Recogniser:
             return self._panels[telephone]
         if telephone:
             if missing := set(compress(self._labels, needed)) - self._on_telephone.keys():
-                found = self._in_telephone_band(missing)
+                found = self.in_telephone_band(missing)
                 self._on_telephone |= {label_of(self.recipe, voice): voice for voice in found}
             held = np.array([label in self._on_telephone for label in self._labels])
             voices = [self._on_telephone[label] for label in compress(self._labels, held)]

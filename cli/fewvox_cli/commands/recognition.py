@@ -1,0 +1,211 @@
+"""`enrol`, `identify` and `verify`."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, BadParameter, Exit, Option
+
+import fewvox
+from fewvox.decisions.rates import IDENTIFY_FALSE_ALARMS, VERIFY_FALSE_ALARMS
+from fewvox.text import printable
+from fewvox_cli import options
+from fewvox_cli.context import working
+from fewvox_cli.printing import print_json, print_table, say
+
+if TYPE_CHECKING:
+    from fewvox.gallery.results import Identification, Turn, Verification
+
+REJECTED = 1
+UNKNOWN = "(unknown)"
+
+GalleryPath = Annotated[Path, Argument(metavar="GALLERY", help="The gallery's file.")]
+Text = Annotated[str | None, Option(help="The phrase that every clip says.")]
+Channel = Annotated[int | None, Option(help="One channel, counted from 0; by default their mix.")]
+FalseAlarms = Annotated[
+    float, Option(metavar="RATE", help="The share of strangers' clips that may be accepted.")
+]
+GallerySeed = Annotated[
+    int | None,
+    Option(help="By default the gallery's, or 0.", rich_help_panel=options.RUNNING),
+]
+
+
+def enrol(
+    gallery: GalleryPath,
+    sources: options.Sources,
+    speaker: Annotated[str | None, Option(help="Who speaks in every clip.")] = None,
+    text: Text = None,
+    recipe: Annotated[
+        str | None, Option(help="For a new gallery; by default phrase with a text, else voice.")
+    ] = None,
+    background: options.BackgroundSource = None,
+    settings: options.Settings = None,
+    pattern: options.Pattern = None,
+    channel: Channel = None,
+    plugins: options.Plugins = None,
+    seed: GallerySeed = None,
+    device: options.Device = None,
+    as_json: options.Json = False,
+    quiet: options.Quiet = False,
+) -> None:
+    """Create a gallery, or add speakers and takes to it."""
+    with working(plugins, device, quiet=quiet) as registry:
+        report = fewvox.Gallery(gallery, registry).enrol(
+            sources,
+            speaker=speaker,
+            text=text,
+            channel=channel,
+            pattern=pattern,
+            recipe=recipe,
+            settings=settings,
+            background=options.one_or_many(background),
+            seed=seed,
+        )
+    if as_json:
+        for entry in report:
+            print_json(entry.to_json())
+    else:
+        print_table(
+            ["speaker", "clips", "added", "speech", "advice"],
+            [
+                (e.speaker, e.clips, e.added, f"{e.speech_seconds:.1f} s", e.advice or "enough")
+                for e in report
+            ],
+        )
+    if notes := [note for entry in report for note in entry.warnings]:
+        say("\n".join(map(printable, notes)), "warning")
+    if (ignored := sum(entry.ignored for entry in report)) and not quiet:
+        say(f"ignored {ignored} of the takes, which the gallery already has")
+
+
+def identify(
+    gallery: GalleryPath,
+    sources: options.Sources,
+    top: Annotated[int, Option(min=1, metavar="N", help="How many candidates to list.")] = 3,
+    closed_set: Annotated[
+        bool, Option("--closed-set", help="Always name the best speaker.")
+    ] = False,
+    false_alarms: FalseAlarms = IDENTIFY_FALSE_ALARMS,
+    timeline: Annotated[
+        bool, Option("--timeline", help="Say who speaks when in a long recording.")
+    ] = False,
+    rttm: Annotated[bool, Option("--rttm", help="Print the timeline as RTTM.")] = False,
+    text: Text = None,
+    pattern: options.Pattern = None,
+    channel: Channel = None,
+    plugins: options.Plugins = None,
+    seed: options.Seed = 0,
+    device: options.Device = None,
+    as_json: options.Json = False,
+    quiet: options.Quiet = False,
+) -> None:
+    """Name each clip's speaker, or say unknown. A SRC of - reads standard input."""
+    if rttm and as_json:
+        raise BadParameter("choose one of --rttm and --json")
+    if (timeline or rttm) and text:
+        raise BadParameter("a timeline takes no --text")
+    if timeline or rttm:
+        with working(plugins, device, quiet=True) as registry:
+            opened = fewvox.Gallery(gallery, registry)
+            clips = fewvox.read_clips(sources, channel=channel)
+            for clip in clips:
+                turns = opened.timeline(clip, closed_set=closed_set, false_alarms=false_alarms)
+                _print_turns(clip, turns, as_json, rttm, titled=len(clips) > 1)
+        return
+    with working(plugins, device, quiet=quiet) as registry:
+        answers = fewvox.Gallery(gallery, registry).identify(
+            sources,
+            text=text,
+            channel=channel,
+            pattern=pattern,
+            top=top,
+            closed_set=closed_set,
+            false_alarms=false_alarms,
+        )
+    rows = [
+        (
+            answer.clip,
+            "(error)" if answer.error else answer.speaker or UNKNOWN,
+            *_evidence(answer),
+            ", ".join(f"{each.speaker} {each.score:.2f}" for each in answer.candidates),
+        )
+        for answer in answers
+    ]
+    _print(answers, as_json, ["clip", "speaker", "score", "threshold", "candidates"], rows)
+
+
+def verify(
+    gallery: GalleryPath,
+    speaker: Annotated[str, Argument(metavar="SPEAKER", help="Whom the clip claims to be.")],
+    sources: options.Sources,
+    false_alarms: FalseAlarms = VERIFY_FALSE_ALARMS,
+    text: Text = None,
+    pattern: options.Pattern = None,
+    channel: Channel = None,
+    plugins: options.Plugins = None,
+    seed: options.Seed = 0,
+    device: options.Device = None,
+    as_json: options.Json = False,
+    quiet: options.Quiet = False,
+) -> None:
+    """Accept or reject a claim. The exit status is 0 only if every clip is accepted."""
+    with working(plugins, device, quiet=quiet) as registry:
+        answers = fewvox.Gallery(gallery, registry).verify_each(
+            speaker, sources, text=text, channel=channel, pattern=pattern, false_alarms=false_alarms
+        )
+    rows = [
+        (
+            answer.clip,
+            answer.speaker,
+            "(error)" if answer.error else "accepted" if answer else "rejected",
+            *_evidence(answer),
+        )
+        for answer in answers
+    ]
+    _print(answers, as_json, ["clip", "claim", "decision", "score", "threshold"], rows)
+    if not all(answers):
+        raise Exit(REJECTED)
+
+
+def _evidence(answer: "Identification | Verification") -> list[str]:
+    return ["" if value is None else f"{value:.2f}" for value in (answer.score, answer.threshold)]
+
+
+def _print(
+    answers: "Sequence[Identification | Verification]",
+    as_json: bool,
+    header: list[str],
+    rows: Iterable[Sequence[str]],
+) -> None:
+    """Every answer, and then the errors of the clips that have none."""
+    if as_json:
+        for answer in answers:
+            print_json(answer.to_json())
+    else:
+        print_table(header, rows)
+    if problems := [answer.error for answer in answers if answer.error]:
+        raise fewvox.InputError(*problems)
+
+
+def _print_turns(
+    clip: "fewvox.Clip", turns: "Iterable[Turn]", as_json: bool, rttm: bool, titled: bool
+) -> None:
+    """Each turn as soon as it is known."""
+    if not as_json and not rttm:
+        title = f"{printable(clip.id)}\n" if titled else ""
+        print(f"{title}{'start':>9} {'end':>9} {'score':>7}  speaker", flush=True)
+    for turn in turns:
+        if as_json:
+            print_json({"clip": clip.id, **turn.to_json()})
+        elif rttm:
+            recording, name = (
+                re.sub(r"\s", "_", printable(word))
+                for word in (Path(clip.path or clip.id).stem, turn.speaker or UNKNOWN)
+            )
+            span = f"{(clip.channel or 0) + 1} {turn.start:.3f} {turn.end - turn.start:.3f}"
+            print(f"SPEAKER {recording} {span} <NA> <NA> {name} <NA> <NA>", flush=True)
+        else:
+            name = printable(turn.speaker or UNKNOWN)
+            print(f"{turn.start:9.2f} {turn.end:9.2f} {turn.score:7.2f}  {name}", flush=True)

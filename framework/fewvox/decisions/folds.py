@@ -1,0 +1,88 @@
+"""Cross-validation within the enrolment speech: each part meets voices that have not heard it."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fewvox.clips import Clip
+from fewvox.decisions.probes import cut_probes
+from fewvox.errors import InputError
+from fewvox.pipeline.corpus import Corpus
+from fewvox.pipeline.enrolment import Label, Voice, enrol, label_of
+from fewvox.pipeline.padding import indices_by
+from fewvox.pipeline.recogniser import Recogniser
+
+MOST_FOLDS = 3
+SHORTEST_HALVED_SECONDS = 1.5
+
+
+class Fold(NamedTuple):
+    """Probes, and a recogniser that was enrolled without them."""
+
+    recogniser: Recogniser
+    probes: list[Clip]
+
+
+def folds(
+    recogniser: Recogniser,
+    takes: Corpus,
+    seed: int,
+    most_probes: int,
+    among: Collection[str] | None = None,
+) -> Iterator[Fold]:
+    """Holds out each of the analysed `takes` once, or each half of a speaker's only take.
+    `among` limits the speakers whom the probes meet."""
+    recipe = recogniser.recipe
+    parts = _parts(recogniser, takes)
+    groups = indices_by(label_of(recipe, clip) for clip in parts.clips).values()
+    groups_to_split = [group for group in groups if len(group) > 1]
+    count = min(max(map(len, groups_to_split), default=0), MOST_FOLDS)
+    for fold in range(count):
+        split = [group for group in groups_to_split if len(group) > fold]
+        held = [place for group in split for place in group[fold::count]]
+        rest = parts.subset(sorted({place for group in split for place in group} - set(held)))
+        try:
+            reduced = _reenrolled(recogniser, rest, seed, among)
+        except InputError:  # The model cannot do with less.
+            return
+        yield Fold(reduced, cut_probes(recogniser, parts.subset(held).clips, most_probes // count))
+
+
+def _parts(recogniser: Recogniser, takes: Corpus) -> Corpus:
+    clips, facts = takes.clips, takes.facts
+    lone = {
+        places[0]
+        for places in indices_by(clip.speaker for clip in clips).values()
+        if len(places) == 1 and not recogniser.recipe.text_dependent
+    }
+    if not lone:
+        return takes
+    parts = []
+    for place, (clip, fact) in enumerate(zip(clips, facts, strict=True)):
+        if place in lone and fact and fact.speech_seconds >= SHORTEST_HALVED_SECONDS:
+            middle = clip.start + fact.duration / 2
+            parts += [replace(clip, end=middle), replace(clip, start=middle)]
+        else:
+            parts.append(clip)
+    corpus = Corpus(parts)
+    corpus.analyse(recogniser.recipe.features)
+    return corpus.subset(np.sort(corpus.canonical_order()).tolist())
+
+
+def _reenrolled(
+    recogniser: Recogniser, takes: Corpus, seed: int, among: Collection[str] | None
+) -> Recogniser:
+    recipe, background = recogniser.recipe, recogniser.background
+
+    def swap(voices: Iterable[Voice], telephone: bool | None) -> list[Voice]:
+        new = {label_of(recipe, v): v for v in enrol(recipe, background, takes, seed, telephone)}
+        met = (voice for voice in voices if among is None or voice.speaker in among)
+        return [new.get(label_of(recipe, voice), voice) for voice in met]
+
+    def in_telephone_band(labels: set[Label]) -> list[Voice]:
+        return swap(recogniser.in_telephone_band(labels), True)
+
+    voices = swap(recogniser.voices, all(voice.telephone for voice in recogniser.voices) or None)
+    return Recogniser(recipe, background, voices, in_telephone_band)

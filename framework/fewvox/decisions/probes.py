@@ -1,0 +1,96 @@
+"""Probes: a bounded sample of the enrolment speech, cut to the length of a test clip."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+import soxr
+
+from fewvox.audio import load_audio
+from fewvox.clips import Clip
+from fewvox.pipeline.corpus import DECODING_RATE, TELEPHONE_RATE, Corpus
+from fewvox.pipeline.padding import indices_by, key_data
+from fewvox.pipeline.recogniser import Recogniser
+
+Item = TypeVar("Item")
+
+PROBE_SECONDS = 2.0
+MOST_SCORES = 2**19
+FEWEST_PROBES, MOST_PROBES = 64, 400
+SPEEDS = (0.8, 1.25)
+
+
+def probe_budget(recogniser: Recogniser) -> int:
+    """How many probes to score: fewer in a large gallery, where each gives many scores."""
+    return min(max(MOST_SCORES // len(recogniser.voices), FEWEST_PROBES), MOST_PROBES)
+
+
+def some_speakers(speakers: Iterable[str], most: int) -> list[str]:
+    """A sample that depends on nothing but the names."""
+    return sorted(speakers, key=lambda speaker: key_data(0, speaker).tolist())[:most]
+
+
+def evenly(items: Sequence[Item], most: int) -> list[Item]:
+    """At most that many, from all along the sequence."""
+    count = min(most, len(items))
+    return [items[(2 * step + 1) * len(items) // (2 * count)] for step in range(count)]
+
+
+def takes_of(enrolment: Corpus, speakers: Iterable[str]) -> Corpus:
+    """Those speakers' usable takes, in canonical order. Nobody else's are decoded."""
+    wanted = set(speakers)
+    takes = enrolment.subset(i for i, clip in enumerate(enrolment.clips) if clip.speaker in wanted)
+    takes.analyse()
+    return takes.subset(takes.canonical_order())
+
+
+def cut_probes(recogniser: Recogniser, takes: Sequence[Clip], most: int) -> list[Clip]:
+    """About `most` probes, shared equally among the speakers. Each keeps its take's id."""
+    recipe = recogniser.recipe
+    by_speaker = indices_by(take.speaker for take in takes).values()
+    share = max(1, most // max(len(by_speaker), 1))
+    chosen = [
+        (takes[place], max(1, share // len(places)))
+        for places in by_speaker
+        for place in _shuffled(places)[:share]
+    ]
+    rate = max(DECODING_RATE, *(feature.sample_rate for feature in recipe.features))
+    probes: list[list[Clip]] = [[] for _ in chosen]
+    for index, audio in load_audio([take for take, _ in chosen], rate):
+        if isinstance(audio, str):
+            continue
+        take, count = chosen[index]
+        audio = audio.resampled(TELEPHONE_RATE) if audio.narrowband else audio
+        pieces = max(1, round(len(audio.samples) / audio.sample_rate / PROBE_SECONDS))
+        parts = np.array_split(audio.samples, 1 if recipe.text_dependent else pieces)
+        probes[index] = [
+            Clip(take.id, None, take.speaker, take.text, 0, None, None, part, audio.sample_rate)
+            for part in map(np.copy, evenly(parts, count))
+        ]
+    return [probe for group in probes for probe in group]
+
+
+def on_telephone(probe: Clip) -> Clip:
+    """The probe, cut to the telephone band."""
+    samples = soxr.resample(probe.samples, probe.sample_rate, TELEPHONE_RATE)
+    return replace(probe, samples=samples, sample_rate=TELEPHONE_RATE)
+
+
+def disguises(probe: Clip) -> list[Clip]:
+    """The probe slower and faster: other voices, in the same language and the same room."""
+    assert probe.sample_rate
+    rate = probe.sample_rate
+    return [replace(probe, samples=soxr.resample(probe.samples, rate * s, rate)) for s in SPEEDS]
+
+
+def owners_of(recogniser: Recogniser, probes: Sequence[Clip]) -> np.ndarray:
+    """Each probe's own speaker, as a place in `recogniser.speakers`."""
+    places = {speaker: place for place, speaker in enumerate(recogniser.speakers)}
+    return np.array([places[probe.speaker or ""] for probe in probes], np.intp)
+
+
+def _shuffled(places: list[int]) -> list[int]:
+    """Takes are in order of text and length, and a sample must favour neither."""
+    order = np.random.default_rng(len(places)).permutation(len(places))
+    return [places[index] for index in order]

@@ -1,0 +1,1 @@
+"""Galleries: people enrolled once in one file, and then named or verified."""

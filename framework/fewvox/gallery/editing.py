@@ -1,0 +1,133 @@
+"""Changing a gallery. Each change is computed first, and then written in one transaction."""
+
+import warnings
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from fewvox.clips import Clip
+from fewvox.errors import FewvoxError, FewvoxWarning, InputError
+from fewvox.files import check_writable
+from fewvox.gallery import database
+from fewvox.gallery.advice import advise
+from fewvox.gallery.design import OWN, Design, Header, Wishes
+from fewvox.gallery.fitting import Fit, fit
+from fewvox.gallery.results import Enrolment
+from fewvox.gallery.store import Store, known_name
+from fewvox.gallery.takes import Take, record
+from fewvox.registry import Registry
+from fewvox.sources import normalise_name
+
+
+def enrol(path: Path, clips: Sequence[Clip], wishes: Wishes, registry: Registry) -> list[Enrolment]:
+    """Creates the gallery or adds to it."""
+    exists = database.holds_gallery(path)
+    check_writable(path)
+    default = "phrase" if all(clip.text for clip in clips) else "voice"
+    design = None if exists else Design.new(wishes, default, registry)
+    with record(clips) as offered:
+        # A first enrolment is computed before the file is made, so that a failure leaves none.
+        outcome = design and _add(design, offered, None)
+        with _changing(path, create=True) as store:
+            if not outcome or store.part("design"):
+                design = Design.read(store, registry)
+                design.insist(wishes, path)
+                outcome = _add(design, offered, store)
+            added, fitted, report = outcome
+            if fitted:
+                store.add_takes(added)
+                fitted.write(store)
+    return report
+
+
+def refit(path: Path, wishes: Wishes, registry: Registry) -> None:
+    """Enrols everyone again from the stored audio."""
+    with _changing(path) as store:
+        if not (takes := store.takes()):
+            raise InputError(f"{path}: has no speakers; enrol someone first")
+        fit(Design.revised(store, wishes, registry), takes).write(store)
+    database.compact(path)
+
+
+def rename(path: Path, old: str, new: str, merge: bool, registry: Registry) -> None:
+    """The result is what enrolling under the new name would have given."""
+    with _changing(path) as store:
+        takes = store.takes()
+        names = {take.speaker for take in takes}
+        old, new = known_name(path, old, names), normalise_name(new)
+        if not new:
+            raise InputError("the speaker's name is blank")
+        if new == old:
+            return
+        if new in names and not merge:
+            raise InputError(f"{path}: already has {new!r}; if they are one person, use --merge")
+        others = [take for take in takes if take.speaker != old]
+        renamed = [replace(take, speaker=new) for take in takes if take.speaker == old]
+        takes = others + _unheard(renamed, others)
+        fitted = _fit_changed(store, Design.read(store, registry), takes, {old, new})
+        store.rename_takes(old, new)
+        store.delete("voices", [old])
+        fitted.write(store)
+    database.compact(path)
+
+
+def remove(path: Path, speakers: Sequence[str], registry: Registry) -> None:
+    """Erases people and all that was learnt from them, even if the rest cannot be refitted."""
+    with _changing(path) as store:
+        takes = store.takes()
+        names = {take.speaker for take in takes}
+        gone = {known_name(path, speaker, names) for speaker in speakers}
+        fitted, obstacle = None, None
+        try:
+            if takes := [take for take in takes if take.speaker not in gone]:
+                fitted = _fit_changed(store, Design.read(store, registry), takes, gone)
+        except FewvoxError as error:
+            obstacle = error
+        store.delete("takes", gone)
+        store.delete("voices", gone)
+        if fitted:
+            fitted.write(store)
+        else:
+            _forget_shared(store)
+    database.compact(path)
+    if obstacle:
+        message = f"erased, but the gallery needs `fewvox gallery refit` before use: {obstacle}"
+        warnings.warn(message, FewvoxWarning, stacklevel=3)
+
+
+@contextmanager
+def _changing(path: Path, *, create: bool = False) -> Iterator[Store]:
+    with database.writing(path, create=create) as connection:
+        yield Store(connection, path)
+
+
+def _add(
+    design: Design, offered: list[Take], store: Store | None
+) -> tuple[list[Take], Fit | None, list[Enrolment]]:
+    held = store.takes() if store else []
+    added, fitted = _unheard(offered, held), None
+    if added:
+        fitted = _fit_changed(store, design, held + added, {take.speaker for take in added})
+    return added, fitted, advise(design.recipe, held, added, offered, fitted)
+
+
+def _unheard(offered: Sequence[Take], held: Sequence[Take]) -> list[Take]:
+    known = {(take.speaker, take.digest): take for take in held}
+    return [take for take in offered if known.setdefault((take.speaker, take.digest), take) is take]
+
+
+def _fit_changed(
+    store: Store | None, design: Design, takes: list[Take], changed: Collection[str]
+) -> Fit:
+    voices = store.voices() if store else ()
+    return fit(design, takes, (voice for voice in voices if voice.speaker not in changed))
+
+
+def _forget_shared(store: Store) -> None:
+    """Deletes whatever was learnt from several people together."""
+    store.set_part("thresholds", None)
+    if Header.read(store).background == OWN:
+        store.set_part("background", None)
+        store.delete("voices")
+    store.mark_changed()

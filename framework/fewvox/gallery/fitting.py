@@ -1,0 +1,84 @@
+"""Takes → everything that a gallery derives from them: background, voices and thresholds."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from fewvox.decisions import Judge
+from fewvox.gallery.design import OWN, UNUSED, Design
+from fewvox.gallery.store import Store
+from fewvox.gallery.takes import Take
+from fewvox.pipeline.background import Background
+from fewvox.pipeline.corpus import Corpus
+from fewvox.pipeline.enrolment import Voice, enrol, label_of, label_order
+from fewvox.pipeline.panel import learn_background
+from fewvox.pipeline.recogniser import Recogniser
+
+
+class Fit(NamedTuple):
+    """Nothing is written until all of it has been computed."""
+
+    design: Design
+    trained: list[Voice]
+    """The voices, of both bands, that were not kept from before."""
+    recogniser: Recogniser
+    thresholds: bytes
+    corpus: Corpus
+
+    def write(self, store: Store) -> None:
+        store.delete("voices", {voice.speaker for voice in self.trained})
+        store.add_voices(self.trained)
+        store.set_part("thresholds", self.thresholds)
+        self.design.write(store)
+        store.mark_changed()
+
+
+def fit(design: Design, takes: Sequence[Take], kept: Iterable[Voice] = ()) -> Fit:
+    """Trains whoever has no voice in `kept`; everyone, if the background is their own speech."""
+    recipe, seed = design.recipe, design.seed
+    corpus = Corpus(take.clip for take in takes)
+    source, is_own = design.background, design.origin == OWN
+    background = Background(
+        corpus if is_own else source.corpus,
+        seed=seed if is_own else source.seed,
+        states=None if is_own else source.states,
+        origin=source.origin,
+    )
+    voices = [] if is_own else list(kept)
+    known = {voice.speaker for voice in voices}
+    trained = []
+    if new := [index for index, take in enumerate(takes) if take.speaker not in known]:
+        trained = enrol(recipe, background, corpus.subset(new), seed)
+        wide = {label_of(recipe, voice) for voice in trained if not voice.telephone}
+        if again := [index for index in new if label_of(recipe, takes[index].clip) in wide]:
+            trained += enrol(recipe, background, corpus.subset(again), seed, telephone=True)
+    voices += trained
+    # Other people's speech will not be at hand when a wideband speaker joins.
+    for telephone in {voice.telephone for voice in voices} if is_own else (False, True):
+        learn_background(recipe, background, telephone)
+
+    recogniser = assemble(design, background, voices, lambda: voices)
+    thresholds = Judge.train(recogniser, corpus, seed).to_bytes()
+    used = background.in_use()
+    design = replace(design, background=used, origin=design.origin if used.states else UNUSED)
+    return Fit(design, trained, recogniser, thresholds, corpus)
+
+
+def assemble(
+    design: Design,
+    background: Background,
+    voices: Iterable[Voice],
+    narrow: Callable[[], Iterable[Voice]],
+) -> Recogniser:
+    """A recogniser of the widest of `voices`. `narrow` gives at least all the telephone ones."""
+
+    def in_order(chosen: Iterable[Voice]) -> list[Voice]:
+        by_label = {label_of(design.recipe, voice): voice for voice in chosen}
+        return [by_label[label] for label in sorted(by_label, key=label_order)]
+
+    return Recogniser(
+        design.recipe,
+        background,
+        in_order(sorted(voices, key=lambda voice: not voice.telephone)),
+        lambda _: in_order(voice for voice in narrow() if voice.telephone),
+    )

@@ -1,0 +1,255 @@
+"""The `Gallery` class. What needs JAX is imported on first use, so that listing is quick."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from fewvox.clips import Clip
+from fewvox.decisions.rates import IDENTIFY_FALSE_ALARMS, VERIFY_FALSE_ALARMS, check_rate
+from fewvox.errors import InputError
+from fewvox.gallery import database
+from fewvox.gallery.results import Check, Enrolment, Identification, Speaker, Turn, Verification
+from fewvox.gallery.store import Store
+from fewvox.sources import Source, read_clips
+
+if TYPE_CHECKING:
+    from fewvox.gallery.answering import Loaded
+    from fewvox.gallery.design import BackgroundLike
+    from fewvox.gallery.timeline import Listener
+    from fewvox.recipes.loading import RecipeLike, Settings
+    from fewvox.recipes.recipe import Recipe
+    from fewvox.registry import Registry
+
+Answer = TypeVar("Answer")
+
+CLIPS_AT_ONCE = 2048
+
+
+class Gallery:
+    """Enrolled people, in one file. The first `enrol` creates it.
+
+    A source is whatever `fewvox.read_clips` takes, such as a path or `(samples, sample_rate)`.
+    The voices stay loaded between calls, and follow any change that is made to the file.
+    """
+
+    def __init__(self, path: str | PathLike[str], registry: "Registry | None" = None) -> None:
+        self.path, self._registry = Path(path).expanduser().absolute(), registry
+        self._loaded: Loaded | None = None
+
+    def enrol(
+        self,
+        source: Source,
+        *,
+        speaker: str | None = None,
+        text: str | None = None,
+        channel: int | None = None,
+        pattern: str | None = None,
+        recipe: "RecipeLike | None" = None,
+        settings: "Settings" = None,
+        background: "BackgroundLike | None" = None,
+        seed: int | None = None,
+    ) -> list[Enrolment]:
+        """Adds all of the clips or none. A new gallery's recipe is by default `phrase` if every
+        clip has a text, else `voice`."""
+        from fewvox.gallery import editing
+        from fewvox.gallery.design import Wishes
+
+        clips = read_clips(source, speaker=speaker, text=text, channel=channel, pattern=pattern)
+        wishes = Wishes(recipe, settings, background, seed)
+        return editing.enrol(self.path, clips, wishes, self._plugins(recipe))
+
+    def identify(
+        self,
+        source: Source,
+        *,
+        text: str | None = None,
+        channel: int | None = None,
+        pattern: str | None = None,
+        top: int = 3,
+        closed_set: bool = False,
+        false_alarms: float = IDENTIFY_FALSE_ALARMS,
+    ) -> list[Identification]:
+        """An answer for each clip, in order. `false_alarms` is the share of strangers' clips that
+        may get a name; with `closed_set`, every clip gets one."""
+        if top < 1:
+            raise InputError(f"top must be at least 1, not {top}")
+        rate = None if closed_set else check_rate(false_alarms)
+        clips = read_clips(source, text=text, channel=channel, pattern=pattern, allow_missing=True)
+        return self._answer(
+            clips,
+            lambda loaded, part: loaded.identify(part, top, rate),
+            lambda clip, problem: Identification(clip.id, error=problem),
+        )
+
+    def verify(
+        self,
+        speaker: str,
+        source: Source,
+        *,
+        text: str | None = None,
+        channel: int | None = None,
+        false_alarms: float = VERIFY_FALSE_ALARMS,
+    ) -> Verification:
+        """Whether one clip is `speaker`'s. A clip that cannot be used raises `InputError`."""
+        clips = read_clips(source, text=text, channel=channel)
+        if len(clips) != 1:
+            raise InputError(f"verify takes one clip, not {len(clips)}; use verify_each")
+        [answer] = self.verify_each(speaker, clips, false_alarms=false_alarms)
+        if answer.error:
+            raise InputError(answer.error)
+        return answer
+
+    def verify_each(
+        self,
+        speaker: str,
+        source: Source,
+        *,
+        text: str | None = None,
+        channel: int | None = None,
+        pattern: str | None = None,
+        false_alarms: float = VERIFY_FALSE_ALARMS,
+    ) -> list[Verification]:
+        """Tests the same claim on each clip."""
+        rate = check_rate(false_alarms)
+        clips = read_clips(source, text=text, channel=channel, pattern=pattern, allow_missing=True)
+        return self._answer(
+            clips,
+            lambda loaded, part: loaded.verify(part, speaker, rate),
+            lambda clip, problem: Verification(clip.id, speaker, error=problem),
+        )
+
+    def listen(
+        self,
+        sample_rate: int,
+        *,
+        closed_set: bool = False,
+        false_alarms: float = IDENTIFY_FALSE_ALARMS,
+    ) -> "Listener":
+        """Says who speaks when, in audio that is fed to it chunk by chunk."""
+        from fewvox.gallery.timeline import Listener
+
+        check_rate(false_alarms)
+        self._current()
+        identify = partial(self.identify, top=1, closed_set=closed_set, false_alarms=false_alarms)
+        return Listener(identify, sample_rate)
+
+    def timeline(
+        self,
+        source: Source,
+        *,
+        channel: int | None = None,
+        closed_set: bool = False,
+        false_alarms: float = IDENTIFY_FALSE_ALARMS,
+    ) -> Iterator[Turn]:
+        """The turns in one recording of any length, each as soon as it has ended."""
+        from fewvox.gallery.timeline import follow
+        from fewvox.pipeline.corpus import DECODING_RATE
+
+        clips = read_clips(source, channel=channel)
+        if len(clips) != 1:
+            raise InputError(f"a timeline is of one recording, not {len(clips)}")
+        rate = max(DECODING_RATE, *(feature.sample_rate for feature in self.recipe.features))
+        return follow(clips[0], self.listen(rate, closed_set=closed_set, false_alarms=false_alarms))
+
+    def warm_up(self) -> None:
+        """Loads and compiles now all that a first clip of any length or band would wait for."""
+        from fewvox.gallery.warming import warm_up
+
+        self._retrying(lambda loaded: warm_up(loaded.recogniser))
+
+    @property
+    def recipe(self) -> "Recipe":
+        return self._current().design.recipe
+
+    def speakers(self) -> list[Speaker]:
+        """Everyone, by name."""
+        with self._reading() as store:
+            return store.speakers()
+
+    def check(self, *, false_alarms: float = IDENTIFY_FALSE_ALARMS) -> Check:
+        """Estimates the errors by holding out each part of the enrolment speech in turn."""
+        from fewvox.gallery.checking import check
+
+        check_rate(false_alarms)
+        return self._retrying(lambda loaded: check(loaded, false_alarms))
+
+    def rename(self, old: str, new: str, *, merge: bool = False) -> None:
+        """With `merge`, `new` may be someone already enrolled, who gains the takes."""
+        from fewvox.gallery import editing
+
+        editing.rename(self.path, old, new, merge, self._plugins())
+
+    def remove(self, *speakers: str) -> None:
+        """Erases from the file their names, their audio, and all that was learnt from it."""
+        from fewvox.gallery import editing
+
+        editing.remove(self.path, speakers, self._plugins())
+        self._loaded = None
+
+    def refit(
+        self,
+        recipe: "RecipeLike | None" = None,
+        *,
+        settings: "Settings" = None,
+        background: "BackgroundLike | None" = None,
+        seed: int | None = None,
+    ) -> None:
+        """Enrols everyone again from the stored audio, changing what is given."""
+        from fewvox.gallery import editing
+        from fewvox.gallery.design import Wishes
+
+        editing.refit(self.path, Wishes(recipe, settings, background, seed), self._plugins(recipe))
+
+    def _plugins(self, recipe: Any = None) -> "Registry":
+        from fewvox.registry import installed
+
+        self._registry = self._registry or getattr(recipe, "registry", None)
+        return self._registry or installed()
+
+    @contextmanager
+    def _reading(self) -> Iterator[Store]:
+        with database.reading(self.path) as connection:
+            yield Store(connection, self.path)
+
+    def _current(self) -> "Loaded":
+        from fewvox.gallery.answering import Loaded
+
+        registry = self._plugins()
+        with self._reading() as store:
+            loaded = self._loaded
+            if not loaded or loaded.revision != store.part("revision"):
+                loaded = self._loaded = Loaded.read(store, registry)
+            return loaded
+
+    def _retrying(self, ask: "Callable[[Loaded], Answer]") -> Answer:
+        from fewvox.gallery.answering import ChangedError
+
+        while True:
+            with suppress(ChangedError):
+                return ask(self._current())
+
+    def _answer(
+        self,
+        clips: Sequence[Clip],
+        ask: "Callable[[Loaded, Sequence[Clip]], list[Answer]]",
+        refuse: Callable[[Clip, str], Answer],
+    ) -> list[Answer]:
+        from fewvox.gallery.takes import rereadable
+
+        answers: dict[int, Answer] = {}
+        usable: dict[int, Clip] = {}
+        for index, clip in enumerate(clips):
+            try:
+                usable[index] = rereadable(clip)
+            except InputError as error:
+                answers[index] = refuse(clip, str(error))
+        places = list(usable)
+        for start in range(0, len(places), CLIPS_AT_ONCE):
+            chunk = places[start : start + CLIPS_AT_ONCE]
+            part = [usable[index] for index in chunk]
+            found = self._retrying(lambda loaded, part=part: ask(loaded, part))  # type: ignore[misc]
+            answers.update(zip(chunk, found, strict=True))
+        return [answers[index] for index in range(len(clips))]

@@ -1,0 +1,153 @@
+"""Who speaks when: each half second is identified from the two seconds around it."""
+
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from fewvox.audio import stream_audio
+from fewvox.audio.activity import BLOCK_SECONDS, find_activity
+from fewvox.audio.recording import to_float
+from fewvox.clips import Clip
+from fewvox.errors import InputError
+from fewvox.gallery.results import Identification, Turn
+from fewvox.gallery.takes import is_pipe
+from fewvox.limits import MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
+
+STEP_BLOCKS, CONTEXT_BLOCKS = 50, 75
+"""A step, and what is heard on each side of it, in blocks of 10 ms."""
+FEWEST_ACTIVE_BLOCKS = 5
+VOTERS = 2
+"""Steps on each side that vote on a step's speaker, which removes flickers."""
+LONGEST_PAUSE_SECONDS = 1.0
+STEPS_AT_ONCE = 128
+
+
+class _Step(NamedTuple):
+    start: float
+    end: float
+    speaker: str | None
+    score: float
+
+
+class Listener:
+    """Turns from a stream, in constant memory. How it is cut into chunks makes no difference."""
+
+    def __init__(
+        self, identify: Callable[[list[Clip]], list[Identification]], sample_rate: int
+    ) -> None:
+        if not MIN_SAMPLE_RATE <= sample_rate <= MAX_SAMPLE_RATE:
+            raise InputError(f"the sample rate cannot be {sample_rate} Hz")
+        self.sample_rate, self._identify = sample_rate, identify
+        self._block = round(BLOCK_SECONDS * sample_rate)
+        self._step, self._context = STEP_BLOCKS * self._block, CONTEXT_BLOCKS * self._block
+        self._buffer = np.zeros(0, np.float32)
+        self._dropped = self._next = 0
+        self._recent: deque[_Step | None] = deque([None] * 2 * VOTERS, maxlen=2 * VOTERS + 1)
+        self._steps_in_turn = 0
+        self.current: Turn | None = None
+        """The turn that has not ended yet, about two seconds behind the audio."""
+
+    def feed(self, samples: np.ndarray) -> list[Turn]:
+        """Takes the next samples, or samples × channels, and returns the turns that have ended."""
+        samples = np.asarray(samples)
+        if samples.dtype.kind not in "iuf" or samples.ndim not in (1, 2):
+            raise InputError(f"expected samples, not {samples.dtype} {samples.shape}")
+        turns = []
+        for start in range(0, len(samples), most := STEPS_AT_ONCE * self._step):
+            part = to_float(samples[start : start + most])
+            if not np.isfinite(part).all():
+                raise InputError("the audio holds NaN or infinite samples")
+            self._buffer = np.concatenate([self._buffer, part.mean(1) if part.ndim > 1 else part])
+            turns += self._advance(self._heard - self._step - self._context + 1)
+        return turns
+
+    def finish(self) -> list[Turn]:
+        """Ends the stream, and returns the last turns."""
+        turns = self._advance(self._heard)
+        for _ in range(VOTERS):
+            turns += self._vote(None)
+        return turns + self._close()
+
+    @property
+    def _heard(self) -> int:
+        return self._dropped + len(self._buffer)
+
+    def _advance(self, limit: int) -> list[Turn]:
+        starts = range(self._next, limit, self._step)
+        spoken = {start: found for start in starts if (found := self._window(start))}
+        answers = self._identify([clip for clip, _ in spoken.values()]) if spoken else []
+        steps = {}
+        for (start, (_, span)), answer in zip(spoken.items(), answers, strict=True):
+            if answer.score is not None:
+                steps[start] = _Step(*span, answer.speaker, answer.score)
+        turns = []
+        for start in starts:
+            self._next = start + self._step
+            turns += self._vote(steps.get(start))
+        keep = max(self._next - self._context, 0)
+        self._buffer, self._dropped = self._buffer[keep - self._dropped :], keep
+        return turns
+
+    def _window(self, start: int) -> tuple[Clip, tuple[float, float]] | None:
+        """The audio around a step, and when the step's own sound starts and ends."""
+        first = max(start - self._context, 0)
+        stop = start + self._step + self._context
+        samples = self._buffer[first - self._dropped : stop - self._dropped]
+        try:
+            active = first + self._block * find_activity(samples, self._block).blocks
+        except InputError:
+            return None
+        own = active[(active >= start) & (active < start + self._step)]
+        if len(own) < FEWEST_ACTIVE_BLOCKS:
+            return None
+        span = int(own[0]) / self.sample_rate, int(own[-1] + self._block) / self.sample_rate
+        return Clip("window", samples=samples, sample_rate=self.sample_rate), span
+
+    def _vote(self, newest: _Step | None) -> list[Turn]:
+        self._recent.append(newest)
+        if not (step := self._recent[VOTERS]):
+            now = self._next / self.sample_rate - VOTERS * STEP_BLOCKS * BLOCK_SECONDS
+            return self._close() if self._has_paused(now) else []
+        # A tie goes to whoever was counted first: the step's own speaker.
+        votes = Counter({step.speaker: 0})
+        votes.update(voter.speaker for voter in self._recent if voter)
+        speaker = votes.most_common(1)[0][0]
+        ended = []
+        if self._has_paused(step.start) or (self.current and self.current.speaker != speaker):
+            ended = self._close()
+        turn = self.current or Turn(step.start, step.end, speaker, 0)
+        self._steps_in_turn += 1
+        mean = turn.score + (step.score - turn.score) / self._steps_in_turn
+        self.current = replace(turn, end=step.end, score=mean)
+        return ended
+
+    def _has_paused(self, now: float) -> bool:
+        return bool(self.current and now - self.current.end > LONGEST_PAUSE_SECONDS)
+
+    def _close(self) -> list[Turn]:
+        turn, self.current, self._steps_in_turn = self.current, None, 0
+        return [turn] if turn else []
+
+
+def follow(clip: Clip, listener: Listener) -> Iterator[Turn]:
+    """The turns of a clip, timed from the start of its recording. A pipe is answered live."""
+    batch = 0 if is_pipe(clip) else STEPS_AT_ONCE * STEP_BLOCKS * BLOCK_SECONDS
+
+    def heard() -> Iterator[Turn]:
+        blocks: list[np.ndarray] = []
+        waiting = 0
+        for block in stream_audio(clip, listener.sample_rate):
+            blocks.append(block)
+            if (waiting := waiting + len(block)) >= batch * listener.sample_rate:
+                yield from listener.feed(np.concatenate(blocks))
+                blocks, waiting = [], 0
+        if blocks:
+            yield from listener.feed(np.concatenate(blocks))
+        yield from listener.finish()
+
+    for turn in heard():
+        start, end = (round(clip.start + time, 3) for time in (turn.start, turn.end))
+        yield Turn(start, end, turn.speaker, float(f"{turn.score:.6g}"))
