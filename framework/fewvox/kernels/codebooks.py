@@ -36,10 +36,13 @@ def squared_distances(
     flat = codewords.reshape(-1, codewords.shape[-1])
     present = jnp.ones(len(flat), bool) if used is None else used.reshape(-1)
     centre = weighted_mean(flat, present.astype(flat.dtype))
-    flat, values = flat - centre, values - centre
-    own = jnp.where(present, jnp.sum(flat**2, -1), FAR)
-    distances = matmul(-2 * flat, values.T) + own[:, None] + jnp.sum(values**2, -1)
+    distances = _centred_distances(values - centre, flat - centre, present)
     return distances.reshape(*codewords.shape[:-1], len(values))
+
+
+def _centred_distances(values: Array, codewords: Array, used: Array) -> Array:
+    own = jnp.where(used, jnp.sum(codewords**2, -1), FAR)
+    return matmul(-2 * codewords, values.T) + own[:, None] + jnp.sum(values**2, -1)
 
 
 def first_least(distances: Float[Array, "cells *rest"]) -> Int[Array, "*rest"]:
@@ -99,7 +102,8 @@ def kmeans(
     steps of Lloyd's algorithm follow. With too few distinct frames, places stay unused.
     """
     weights = weights.astype(values.dtype)
-    centre = weighted_mean(values, weights)
+    # Unlike the weighted mean, the first frame is shared when one input has many sets of weights.
+    centre = values[0]
     values, places = values - centre, jnp.arange(capacity)
     wanted = places < (capacity if size is None else size)
     doublings = jnp.ceil(jnp.log2(wanted.sum())).astype(int)
@@ -108,7 +112,9 @@ def kmeans(
         may_split = (step % STEPS_PER_SPLIT == 1) | (step > STEPS_PER_SPLIT * doublings)
         codewords, used = _split_worst(book, wanted & may_split)
         moments = gather_moments(
-            lambda block: places[:, None] == first_least(squared_distances(block, codewords, used)),
+            lambda block: (
+                places[:, None] == first_least(_centred_distances(block, codewords, used))
+            ),
             values,
             weights,
         )

@@ -6,10 +6,12 @@ last, or in the furthest that a short clip can reach. Batch axes come last, wher
 """
 
 from collections.abc import Callable
-from functools import reduce
+from functools import reduce, wraps
+from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax.custom_batching import custom_vmap
 from jaxtyping import Array, Bool, Float, Int
 
 from fewvox.kernels.blocks import LOG_ZERO, safe_log
@@ -20,6 +22,22 @@ LEAST_TRANSITION = 1e-3
 
 Emissions = Float[Array, "frames states *batch"]
 Transitions = Float[Array, "3 states *#batch"]
+
+
+def _batch_last(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Makes `vmap` put its axis last, where a CPU vectorises it, rather than before the states."""
+    batchable = wraps(function)(custom_vmap(function))
+
+    @batchable.def_vmap
+    def _(size: int, batched: list[bool], *arrays: Array) -> tuple[Any, Any]:
+        last = (
+            jnp.moveaxis(array, 0, -1) if is_batched else jnp.repeat(array[..., None], size, -1)
+            for array, is_batched in zip(arrays, batched, strict=True)
+        )
+        results = jax.tree.map(lambda result: jnp.moveaxis(result, -1, 0), batchable(*last))
+        return results, jax.tree.map(lambda _: True, results)
+
+    return batchable
 
 
 def left_to_right(states: int) -> Float[Array, "3 states"]:
@@ -58,6 +76,7 @@ def viterbi(
     return _sweep(_greatest, emissions, transitions, mask, start, end)
 
 
+@_batch_last
 def forward_backward(
     emissions: Float[Array, "frames states"],
     transitions: Float[Array, "3 states"],
@@ -69,27 +88,27 @@ def forward_backward(
 
     `position` and `length` place each frame within its take, as in `fewvox.Takes`.
     """
-    states = emissions.shape[1]
+    states, rank = emissions.shape[1], emissions.ndim - 1
     # Only ratios matter here, and small numbers keep their precision along a take.
     emissions = emissions - emissions.max(1, keepdims=True)
-    is_first, is_last = position == 0, position == length - 1
-    start, ends = _only(0, states, 1), _only(_final_state(length, states), states, 2).T
+    is_first, is_last, final = position == 0, position == length - 1, _final_state(length, states)
 
     def step(carried: tuple[Array, Array], frame: tuple) -> tuple[tuple, tuple]:
         (alpha, ahead), (emission, first, late_emission, last, end) = carried, frame
-        alpha = jnp.where(first, start, _log_sum(_arrivals(alpha, transitions))) + emission
-        beta = jnp.where(last, end, _log_sum(_departures(ahead, transitions)))
-        return (alpha, beta + late_emission), (alpha, beta)
+        alpha = jnp.where(first, _only(0, states, rank), _log_sum(_arrivals(alpha, transitions)))
+        beta = jnp.where(last, _only(end, states, rank), _log_sum(_departures(ahead, transitions)))
+        return (alpha + emission, beta + late_emission), (alpha + emission, beta)
 
     # One loop runs both recursions, from opposite ends.
-    frames = emissions, is_first, emissions[::-1], is_last[::-1], ends[::-1]
-    alphas, betas = jax.lax.scan(step, (jnp.zeros(states), jnp.zeros(states)), frames)[1]
+    frames = emissions, is_first, emissions[::-1], is_last[::-1], final[::-1]
+    alphas, betas = jax.lax.scan(step, (emissions[0], emissions[0]), frames)[1]
     betas = betas[::-1]
 
     posteriors = jax.nn.softmax(alphas + betas, axis=1) * mask[:, None]
     ahead = jnp.roll(betas + emissions, -1, axis=0)
-    choices = jax.nn.softmax(jnp.stack(_departures(ahead.T, transitions[..., None])), axis=0)
-    return posteriors, jnp.sum(choices * (posteriors * ~is_last[:, None]).T, axis=-1)
+    onward = jax.vmap(lambda row: jnp.stack(_departures(row, transitions)))(ahead)
+    leaving = posteriors * ~is_last[:, None]
+    return posteriors, jnp.sum(jax.nn.softmax(onward, axis=1) * leaving[:, None], axis=0)
 
 
 def _sweep(

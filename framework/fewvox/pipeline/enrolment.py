@@ -23,6 +23,9 @@ from fewvox.pipeline.programs import Program, Work, fetch
 from fewvox.recipes.recipe import Recipe
 from fewvox.runtime import current, on_threads, stage
 
+ENROLMENT_BLOCKS = 8
+"""A frame meets one voice here, and many in scoring, so more frames fit the cache."""
+
 Label = tuple[str, str | None]
 """A voice's speaker, and its text if the recipe is text-dependent."""
 
@@ -136,7 +139,7 @@ def _size(model: Model, label: Label, takes: list[np.ndarray], seconds: float) -
 
 def enrolment_work(model: Model, frames: int) -> Work:
     """Enrolling voices whose takes are padded to that length."""
-    return Work(enrol_rows, model, "enrol", frames, model.block_frames)
+    return Work(enrol_rows, model, "enrol", frames, ENROLMENT_BLOCKS * model.block_frames)
 
 
 def enrol_rows(model: Model, background: Any, rows: tuple[Takes, jax.Array]) -> Any:

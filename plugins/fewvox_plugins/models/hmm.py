@@ -32,7 +32,7 @@ class Hmm(BatchModel):
     states: eqx.AbstractVar[int]
     iterations: eqx.AbstractVar[int]
 
-    block_frames: ClassVar[int] = 4096
+    block_frames: ClassVar[int] = 1024
 
     @abstractmethod
     def start(self, background: Any, takes: Takes) -> tuple[Any, Any]:
