@@ -6,7 +6,7 @@ last, or in the furthest that a short clip can reach. Batch axes come last, wher
 """
 
 from collections.abc import Callable
-from functools import reduce, wraps
+from functools import reduce
 from typing import Any
 
 import jax
@@ -26,7 +26,7 @@ Transitions = Float[Array, "3 states *#batch"]
 
 def _batch_last(function: Callable[..., Any]) -> Callable[..., Any]:
     """Makes `vmap` put its axis last, where a CPU vectorises it, rather than before the states."""
-    batchable = wraps(function)(custom_vmap(function))
+    batchable = custom_vmap(function)
 
     @batchable.def_vmap
     def _(size: int, batched: list[bool], *arrays: Array) -> tuple[Any, Any]:

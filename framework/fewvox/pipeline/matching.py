@@ -77,15 +77,15 @@ class Matcher:
             for clips, voices in rectangles
             for call in self._calls(lay_out(frames, clips, tile), score_rows)
         )
-        for clips, columns, part in on_threads(
+        for owners, columns, part in on_threads(
             partial(self._match_call, self._background()), calls
         ):
-            scores[np.ix_(clips, columns)] += part
+            scores[np.ix_(owners, columns)] += part
         return self._checked(scores)
 
     def match_pairs(self, frames: Sequence[np.ndarray], wanted: np.ndarray) -> np.ndarray:
         """Clips × voices: the scores where `wanted` is true, and zero elsewhere."""
-        clips = wanted.any(1).nonzero()[0].tolist()
+        clips = np.flatnonzero(wanted.any(1)).tolist()
         if not self.model.traceable:
             named = [Rectangle([clip], tuple(wanted[clip].nonzero()[0])) for clip in clips]
             return self.match(frames, named)

@@ -68,19 +68,20 @@ def as_takes(clips: Sequence[np.ndarray], length: int, size: int = 0) -> Takes:
     take[:total] = np.repeat(np.arange(len(clips)), lengths)
     position[:total] = np.arange(total) - np.repeat(lengths.cumsum() - lengths, lengths)
     own_length[:total], own_length[total:] = np.repeat(lengths, lengths), 1
-    fields: Any = values, np.arange(length) < total, take, position, own_length, np.int32(size)
-    return Takes(*fields, capacity=capacity_for(size))
+    arrays: Any = values, np.arange(length) < total, take, position, own_length, np.int32(size)
+    return Takes(*[*arrays, capacity_for(size)])
 
 
 def stack(trees: Sequence[Any], rows: int) -> Any:
     """Like trees along a new leading axis. The first is repeated to fill `rows`."""
-    return jax.tree.map(lambda *leaves: np.stack(leaves), *trees, *trees[:1] * (rows - len(trees)))
+    filling = [trees[0]] * (rows - len(trees))
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *trees, *filling)
 
 
 def unstack(tree: Any) -> list[Any]:
     """A tree for each entry of the leading axis."""
     leaves, structure = jax.tree.flatten(tree)
-    return [structure.unflatten(row) for row in zip(*leaves, strict=True)]
+    return [jax.tree.unflatten(structure, row) for row in zip(*leaves, strict=True)]
 
 
 def key_data(seed: int, *names: str | None) -> np.ndarray:

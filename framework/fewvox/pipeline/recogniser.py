@@ -157,8 +157,8 @@ class Recogniser:
         self, corpus: Corpus, wanted: np.ndarray, telephone: bool, sparse: bool
     ) -> np.ndarray:
         scores = np.full(wanted.shape, -np.inf, np.float32)
-        if len(rows := wanted.any(1).nonzero()[0]):
-            panel, held = self._panel(telephone, wanted.any(0))
+        if len(rows := np.flatnonzero(wanted.any(1))):
+            panel, held = self._panel(telephone, np.logical_or.reduce(wanted))
             place = np.ix_(rows, held)
             clips = corpus.subset(rows.tolist()).utterances(self.recipe.features, telephone)
             scores[place] = panel.score(clips, wanted[place] if sparse else None)
