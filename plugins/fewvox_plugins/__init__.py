@@ -6,14 +6,17 @@ from fewvox import Feature, MixtureRule, Model, Scorer, hookimpl
 from fewvox_plugins.features.fft_cepstra import FftCepstra
 from fewvox_plugins.features.mfcc import Mfcc
 from fewvox_plugins.features.network import SpeakerNetwork
+from fewvox_plugins.features.timbre import Timbre
 from fewvox_plugins.mixture_rules import Fixed, Linear, Nonlinear
 from fewvox_plugins.models.chmm import ContinuousHmm
 from fewvox_plugins.models.cosine import Cosine
 from fewvox_plugins.models.dhmm import DiscreteHmm
 from fewvox_plugins.models.dtw import Dtw
+from fewvox_plugins.models.frame_match import FrameMatch
 from fewvox_plugins.models.gmm import BicGmm, Gmm
 from fewvox_plugins.models.gmm_ubm import GmmUbm
 from fewvox_plugins.models.hmvqm import Hmvqm
+from fewvox_plugins.models.supervector import Supervector
 from fewvox_plugins.models.vq import MultisectionVq, Vq
 from fewvox_plugins.scorers.calibration import Calibration
 from fewvox_plugins.scorers.fusion import Fusion
@@ -31,6 +34,7 @@ def fewvox_features() -> dict[str, type[Feature]]:
         "fft-cepstra": FftCepstra,
         "mfcc": Mfcc,
         "network": SpeakerNetwork,
+        "timbre": Timbre,
     }
 
 
@@ -41,11 +45,13 @@ def fewvox_models() -> dict[str, type[Model]]:
         "cosine": Cosine,
         "dhmm": DiscreteHmm,
         "dtw": Dtw,
+        "frame-match": FrameMatch,
         "gmm": Gmm,
         "gmm-bic": BicGmm,
         "gmm-ubm": GmmUbm,
         "hmvqm": Hmvqm,
         "multisection-vq": MultisectionVq,
+        "supervector": Supervector,
         "vq": Vq,
     }
 

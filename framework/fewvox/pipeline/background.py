@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -9,14 +10,16 @@ from typing import Any, Self
 import jax
 import numpy as np
 
+from fewvox.augment import Augmentation
 from fewvox.devices import current_devices
 from fewvox.errors import InputError
 from fewvox.files import atomic_write, describe
 from fewvox.interfaces.feature import Feature
 from fewvox.interfaces.model import Model
 from fewvox.interfaces.plugin import blaming, overrides
+from fewvox.pipeline.augmented import augmented
 from fewvox.pipeline.corpus import Corpus
-from fewvox.pipeline.padding import as_key, as_takes, frame_bucket, key_data
+from fewvox.pipeline.padding import FRAME_BUCKETS, as_key, as_takes, frame_bucket, key_data
 from fewvox.recipes.recipe import Branch, Recipe
 from fewvox.runtime import stage
 from fewvox.sources import Source, read_clips
@@ -131,9 +134,15 @@ class Background:
 
     def model_states(self, recipe: Recipe, telephone: bool) -> tuple[Any, ...]:
         """What each branch's `fit_background` returned."""
-        return tuple(self._model_state(recipe, branch, telephone) for branch in recipe.branches)
+        # Branches with one feature learn from the same frames.
+        material = lru_cache(1)(partial(_material, recipe.augmentation, self.seed, telephone))
+        return tuple(
+            self._model_state(recipe, branch, telephone, material) for branch in recipe.branches
+        )
 
-    def _model_state(self, recipe: Recipe, branch: Branch, telephone: bool) -> Any:
+    def _model_state(
+        self, recipe: Recipe, branch: Branch, telephone: bool, material: Callable[..., tuple]
+    ) -> Any:
         model, table = branch.model, branch.table["model"]
         if not needs_background(model):
             return None
@@ -144,13 +153,8 @@ class Background:
         }
 
         def learn(corpus: Corpus) -> Any:
-            clips = corpus.gather([branch.feature], telephone)
-            frames = [clip.frames[0] for clip in clips]
-            takes = as_takes(frames, frame_bucket(sum(map(len, frames))))
-            speakers = _numbered(clip.speaker or index for index, clip in enumerate(clips))
-            texts = _numbered(clip.text for clip in clips)
+            arrays = material(corpus, branch.feature)
             with blaming(model, "fit_background"):
-                arrays = jax.device_put((takes, speakers, texts))
                 return jax.device_put(model.fit_background(*arrays, as_key(key_data(self.seed))))
 
         return self.learnt(f"{table['name']} model", settings, learn, [branch.feature])
@@ -165,6 +169,21 @@ def feature_settings(branch: Branch, telephone: bool) -> dict[str, Any]:
     """All that a branch's frames depend on."""
     fingerprint = branch.feature.fingerprint()
     return {"feature": branch.table["feature"], "file": fingerprint, "telephone": telephone}
+
+
+def _material(
+    augmentation: Augmentation | None, seed: int, telephone: bool, corpus: Corpus, feature: Feature
+) -> tuple:
+    """The frames, speakers and texts that `fit_background` receives."""
+    if augmentation:
+        clips = augmented(corpus, feature, telephone, augmentation, seed)
+    else:
+        clips = corpus.gather([feature], telephone)
+    frames = [clip.frames[0] for clip in clips]
+    total = sum(map(len, frames))
+    takes = as_takes(frames, min(frame_bucket(total), total + -total % FRAME_BUCKETS[-1]))
+    speakers = _numbered(clip.speaker or index for index, clip in enumerate(clips))
+    return jax.device_put((takes, speakers, _numbered(clip.text for clip in clips)))
 
 
 def _numbered(labels: Iterable[Any]) -> np.ndarray:

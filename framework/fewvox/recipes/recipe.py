@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 import msgspec
 import tomli_w
 
+from fewvox.augment import Augmentation
 from fewvox.errors import InputError, suggest
 from fewvox.interfaces.feature import Feature
 from fewvox.interfaces.model import Model
@@ -26,7 +27,7 @@ class Outline(msgspec.Struct):
     text_dependent: bool = False
     background: str = ""
     cohort: Annotated[int, msgspec.Meta(ge=2, le=10_000)] = 200
-    augmentation: dict[str, Any] = {}
+    augmentation: Augmentation | None = None
     feature: Any = None
     model: Any = None
     branches: dict[str, dict[str, Any]] = {}
@@ -54,6 +55,7 @@ class Recipe:
     """The name or path of the background that it ships with, if any."""
     cohort: int
     """How many background voices, at most, scorers are fitted on and normalise against."""
+    augmentation: Augmentation | None
     branches: tuple[Branch, ...]
     scorers: tuple[Scorer, ...]
     table: Table = field(compare=False, repr=False)
@@ -69,6 +71,7 @@ class Recipe:
             for index, scorer in enumerate(outline.scorers)
         ]
         resolved = msgspec.structs.asdict(outline) | {"scorers": [table for _, table in built]}
+        resolved["augmentation"] = msgspec.json.decode(msgspec.json.encode(outline.augmentation))
         if outline.branches:
             resolved["branches"] = {branch.name: branch.table for branch in branches}
         else:
@@ -79,6 +82,7 @@ class Recipe:
             text_dependent=outline.text_dependent,
             background=outline.background,
             cohort=outline.cohort,
+            augmentation=outline.augmentation,
             branches=branches,
             scorers=tuple(scorer for scorer, _ in built),
             table={key: value for key, value in resolved.items() if value or value is False},

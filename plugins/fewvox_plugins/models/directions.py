@@ -1,0 +1,40 @@
+"""What the models that score by cosines share."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from fewvox import Takes, kernels
+
+
+def unit(vectors: Float[Array, "*batch dim"]) -> Float[Array, "*batch dim"]:
+    """The same directions, at length one. Zero stays zero."""
+    return vectors * jax.lax.rsqrt(jnp.sum(vectors**2, -1, keepdims=True) + 1e-20)
+
+
+def commonness(
+    directions: Float[Array, "*batch dim"], cohort: Float[Array, "others dim"], sharpness: float
+) -> Float[Array, "*batch"]:
+    """A soft maximum of each direction's cosines with the cohort: log mean exp(β·cos) / β."""
+    cosines = kernels.matmul(directions, cohort.T)
+    return jnp.log(jnp.exp(sharpness * cosines).mean(-1)) / sharpness
+
+
+def clip_spans(frames: Takes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each clip that has frames: its number, its first frame and its length."""
+    starts = np.flatnonzero(np.asarray(frames.mask) & (np.asarray(frames.position) == 0))
+    return np.asarray(frames.take)[starts], starts, np.asarray(frames.length)[starts]
+
+
+def padded_spans(
+    values: np.ndarray, starts: np.ndarray, lengths: np.ndarray, longest: int
+) -> tuple[Float[np.ndarray, "spans longest dim"], np.ndarray]:
+    """The first `longest` frames of each span, side by side, and which of them are real."""
+    mask = np.arange(longest) < lengths[:, None]
+    return values[np.where(mask, starts[:, None] + np.arange(longest), 0)], mask
+
+
+def evenly(count: int, most: int) -> np.ndarray:
+    """At most `most` of the numbers below `count`, evenly spaced."""
+    return np.linspace(0, count, min(count, most), endpoint=False).astype(int)
