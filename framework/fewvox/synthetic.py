@@ -54,12 +54,16 @@ def word_clips(
     takes: int | Iterable[int] = 2,
     *,
     words: Sequence[str] = WORDS,
+    variation: float = 1.0,
     seed: int = 0,
 ) -> list[Clip]:
-    """Each speaker saying each word in each take: clips with a `speaker` and a `text`."""
+    """Each speaker saying each word in each take: clips with a `speaker` and a `text`.
+
+    `variation` scales how much one take differs from the next; less makes an easier task.
+    """
     take_numbers = _numbers(takes)
     return [
-        _clip(speaker, take, word, [_LETTERS.find(letter) for letter in _spell(word)], seed)
+        _clip(speaker, take, word, _pronounce(word), seed, variation=variation)
         for speaker in _numbers(speakers)
         for word in words
         for take in take_numbers
@@ -93,8 +97,8 @@ def _random(seed: int, *numbers: int) -> np.random.Generator:
     return np.random.default_rng([seed % 2**64, *numbers])
 
 
-def _spell(word: str) -> str:
-    return "".join(c if c in _LETTERS else _LETTERS[ord(c) % len(_LETTERS)] for c in word)
+def _pronounce(word: str) -> list[int]:
+    return [_LETTERS.find(c) if c in _LETTERS else ord(c) % len(_LETTERS) for c in word]
 
 
 def _clip(
@@ -104,10 +108,12 @@ def _clip(
     sounds: list[int],
     seed: int,
     seconds: float | None = None,
+    variation: float = 1.0,
 ) -> Clip:
     rng = _random(seed, speaker, take, zlib.crc32(bytes(sounds)), 1)
     seconds = seconds or len(sounds) * _SOUND_SECONDS * rng.uniform(0.85, 1.15)
-    speech = _speak(_voice(speaker, seed), sounds, round(seconds * SAMPLE_RATE / _HOP), rng)
+    hops = round(seconds * SAMPLE_RATE / _HOP)
+    speech = _speak(_voice(speaker, seed), sounds, hops, variation, rng)
     samples = np.pad(0.5 * speech / np.abs(speech).max(), _PAUSE)
     samples += 5e-4 * rng.standard_normal(len(samples))
     name = f"synthetic-{speaker:02d}"
@@ -136,11 +142,14 @@ def _colour(depth: float, rng: np.random.Generator) -> np.ndarray:
     return np.exp(depth * shapes @ rng.standard_normal(len(ripples)))
 
 
-def _speak(voice: _Voice, sounds: list[int], hops: int, rng: np.random.Generator) -> np.ndarray:
+def _speak(
+    voice: _Voice, sounds: list[int], hops: int, variation: float, rng: np.random.Generator
+) -> np.ndarray:
     """Filters pulses and breath through moving formants, by overlapping short spectra."""
     count = len(sounds)
-    targets = voice.sounds[sounds] * np.exp(0.035 * rng.standard_normal((count, 6)))
-    pitches = voice.pitch_hertz * np.exp(0.06 * (rng.normal() + rng.standard_normal(count)))
+    targets = voice.sounds[sounds] * np.exp(0.035 * variation * rng.standard_normal((count, 6)))
+    intonation = 0.06 * variation * (rng.normal() + rng.standard_normal(count))
+    pitches = voice.pitch_hertz * np.exp(intonation)
     # Each sound is held for the middle half of its time, and glides into the next.
     edges = np.cumsum(np.r_[0, rng.uniform(0.7, 1.3, count)])
     held = (edges[:-1, None] + np.diff(edges)[:, None] * [0.25, 0.75]).ravel() / edges[-1]
@@ -157,7 +166,8 @@ def _speak(voice: _Voice, sounds: list[int], hops: int, rng: np.random.Generator
         1 / np.hypot(1, 2 * (_HERTZ - formant) / bandwidth) ** 1.5
         for formant, bandwidth in zip(formants, _BANDWIDTHS, strict=True)
     )
-    pieces = np.fft.irfft(source * tract * voice.timbre * _colour(0.12, rng)) * _window()
+    room = _colour(0.12 * variation, rng)
+    pieces = np.fft.irfft(source * tract * voice.timbre * room) * _window()
     pieces *= loudness / pieces.std(axis=1, keepdims=True)
     return np.pad(pieces[:, :_HOP].ravel(), (0, _HOP)) + np.pad(pieces[:, _HOP:].ravel(), (_HOP, 0))
 

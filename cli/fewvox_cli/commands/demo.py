@@ -8,9 +8,10 @@ from fewvox_cli.commands.experiments import print_results
 from fewvox_cli.context import working
 from fewvox_cli.printing import print_json, say
 
-RECIPES = ["hmvqm", "dhmm"]
+RECIPES = ["phrase", "vq"]
 WORDS = ("ira", "sol")
 """Short enough that every clip and voice is padded to one length, and compiles once."""
+VARIATION = 0.4
 SPEAKERS, STRANGERS = 16, 8
 ENROLMENT_TAKES, TEST_TAKES = 2, 4
 
@@ -22,7 +23,7 @@ def demo(
     quiet: options.Quiet = False,
 ) -> None:
     """Enrol and test synthetic voices, offline, to see that everything works."""
-    spoken = partial(fewvox.synthetic.word_clips, words=WORDS, seed=seed)
+    spoken = partial(fewvox.synthetic.word_clips, words=WORDS, variation=VARIATION, seed=seed)
     later_takes = range(ENROLMENT_TAKES, ENROLMENT_TAKES + TEST_TAKES)
     if not quiet:
         say(
