@@ -5,7 +5,12 @@ from typing import Self
 
 import numpy as np
 
-from fewvox.measures.resampling import Interval, percentile_interval, resampled_totals
+from fewvox.measures.resampling import (
+    Interval,
+    at_least_wilsons,
+    percentile_interval,
+    resampled_totals,
+)
 
 TARGET_PRIOR = 0.01
 _INTERVAL_THRESHOLDS = 41
@@ -82,8 +87,10 @@ def eer_interval(
     drawn = resampled_totals(rejected, seed).reshape(-1, 2, len(thresholds))
     drawn = drawn[(drawn[:, :, -1] > 0).all(axis=1)]
     shares = drawn / drawn[:, :, -1:]
-    low, high = percentile_interval(_crossing(shares[:, 1], 1 - shares[:, 0]), len(counts))
-    return min(low, curve.eer), max(high, curve.eer)
+    resampled = percentile_interval(_crossing(shares[:, 1], 1 - shares[:, 0]), len(counts))
+    # The mean of two rates varies as much as one rate among this many trials.
+    targets = int(np.count_nonzero(is_target))
+    return at_least_wilsons(resampled, curve.eer, 4 * targets * (1 - targets / len(is_target)))
 
 
 def _crossing(misses: np.ndarray, false_alarms: np.ndarray) -> np.ndarray:

@@ -41,14 +41,17 @@ def percentile_interval(estimates: np.ndarray, speakers: int) -> Interval:
 
 
 def rate_interval(events: np.ndarray, clips: np.ndarray, seed: int = 0) -> Interval:
-    """A 95% interval for Σevents / Σclips, given both counts for each speaker.
-
-    It is never narrower than Wilson's interval for independent clips: resampling alone would
-    claim certainty when there is one speaker, or no error.
-    """
-    low, high = _ratio_interval(events, clips, seed)
+    """A 95% interval for Σevents / Σclips, given both counts for each speaker."""
     total = int(clips.sum())
-    rate = int(events.sum()) / total
+    return at_least_wilsons(_ratio_interval(events, clips, seed), int(events.sum()) / total, total)
+
+
+def at_least_wilsons(interval: Interval, rate: float, total: float) -> Interval:
+    """`interval`, widened to hold Wilson's for a rate among `total` independent trials.
+
+    Resampling alone would claim certainty when there is one speaker, or no error.
+    """
+    low, high = min(interval[0], rate), max(interval[1], rate)
     centre = (rate * total + _Z**2 / 2) / (total + _Z**2)
     reach = _Z * sqrt(rate * (1 - rate) * total + _Z**2 / 4) / (total + _Z**2)
     return max(0.0, min(low, centre - reach)), min(1.0, max(high, centre + reach))

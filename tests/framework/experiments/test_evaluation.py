@@ -138,13 +138,17 @@ def test_strangers_do_not_move_the_threshold():
 
 
 def test_compared_recipes_share_their_features(result, enrol, test, monkeypatch):
-    decoded, load_audio = [], corpus.load_audio
-    monkeypatch.setattr(
-        corpus, "load_audio", lambda clips, rate: decoded.extend(clips) or load_audio(clips, rate)
-    )
+    extracted, extract = [], corpus.extract
+
+    def counted(requests):
+        frames = extract(requests)
+        extracted.extend(frames)
+        return frames
+
+    monkeypatch.setattr(corpus, "extract", counted)
     small = fewvox.load_recipe("vq", {"model.codewords": 2})
     comparison = fewvox.compare([small, "vq"], enrol, test)
-    assert len(decoded) == len(enrol) + len(test)
+    assert len(extracted) == len(enrol) + len(test)
     assert [each.recipe for each in comparison] == ["vq", "vq (2)"]
     assert np.array_equal(comparison[1].rankings.scores, result.rankings.scores)
 

@@ -70,3 +70,11 @@ def test_eer_interval_matches_a_plain_bootstrap_of_speakers():
     assert eer_interval(curve, scores, is_target, speaker) == pytest.approx(
         np.percentile(plain, [2.5, 97.5]), abs=0.006
     )
+
+
+def test_a_few_perfect_trials_do_not_prove_an_eer_of_zero():
+    scores = np.arange(8.0)
+    curve = DetectionCurve.from_scores(scores[4:], scores[:4])
+    low, high = eer_interval(curve, scores, scores >= 4, np.arange(8) % 4)
+    assert low == curve.eer == 0
+    assert high > 0.25
