@@ -1,6 +1,7 @@
 """Raw scores → scores: a panel is the voices of one band with the recipe's chain of scorers."""
 
 from collections.abc import Container, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -120,7 +121,8 @@ def fit_scorers(recipe: Recipe, background: Background, telephone: bool) -> tupl
         scores = Panel(recipe, background, voices, telephone, unfitted).raw(clips)
         same = _same_speaker(clips, voices)
         if scores.clip_cohort:  # The cohort is these very voices.
-            scores.clip_cohort.valid[same] = False  # type: ignore[index]
+            others = replace(scores.clip_cohort, valid=scores.clip_cohort.valid & ~same)
+            scores = replace(scores, clip_cohort=others)
         scores, states = jax.device_put(scores), []
         for scorer in recipe.scorers:
             with blaming(scorer, "fit"):

@@ -50,10 +50,11 @@ class Mfcc(common.ShortTime):
         return [_log_power(energy)[:, None]] if self.energy == "log" else []
 
     def telephone(self) -> Self:
-        low, high = common.TELEPHONE_LOW_HZ, common.TELEPHONE_HIGH_HZ
-        overlaps = self.low_hz < high and self.high_hz > low
-        band = {"low_hz": max(self.low_hz, low), "high_hz": min(self.high_hz, high)}
-        return replace(self, sample_rate=common.TELEPHONE_RATE, **band) if overlaps else self
+        low = max(self.low_hz, common.TELEPHONE_LOW_HZ)
+        high = min(self.high_hz, common.TELEPHONE_HIGH_HZ)
+        if low >= high:
+            return self
+        return replace(self, sample_rate=common.TELEPHONE_RATE, low_hz=low, high_hz=high)
 
     @property
     def _top_hz(self) -> float:
