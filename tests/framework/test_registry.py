@@ -199,6 +199,12 @@ def test_a_mistake_in_a_method_is_one_line(write, corpora, method, body, advice)
     assert "\n" not in str(caught.value)
 
 
+def test_a_background_that_holds_a_function_is_told_to_filter_it(write, corpora):
+    method = "def fit_background(self, *given): return eqx.nn.MLP(2, 2, 2, 1, key=given[-1])"
+    with pytest.raises(PluginError, match=r"^Mine\.fit_background .*eqx\.filter"):
+        scores_of(write(fields=method), corpora)
+
+
 def test_the_advice_to_leave_jit_works(write, corpora):
     plugin = write(
         fields="traceable = False",

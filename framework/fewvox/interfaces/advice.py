@@ -42,7 +42,7 @@ _HINTS = {
     r"|(operand|got).*\b(Frames|Takes)\b": (
         "the array is in .values, with .mask; .mean() and .average(x) leave out the padding"
     ),
-    r"^ModuleNotFoundError": "install it in the environment that fewvox runs in",
+    r"^ModuleNotFoundError": "install it beside fewvox; a plugin of several files needs a package",
     r"^SystemExit": 'put what runs as a script under `if __name__ == "__main__":`',
 }
 

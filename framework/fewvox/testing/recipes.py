@@ -53,7 +53,7 @@ class RecipeSuite(Suite):
     def saving(self) -> None:
         trained = self._recogniser
         states, voices = suite.reloaded((trained.background.states, list(trained.voices)))
-        loaded = Recogniser(self.recipe, Background(states=states), voices, list)
+        loaded = Recogniser(self.recipe, Background(states=states), voices, lambda _: [])
         require(
             agree(self._scores, loaded.score(self._test), share=0),
             f"it scores differently once saved; {FIND_THE_PART}",
