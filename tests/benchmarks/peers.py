@@ -219,7 +219,8 @@ def kaldi(enrol, test):
     for job in range(CORES):
         Path(f"wav{job}").write_text("".join(f"{n:05} {n:05}.wav\n" for n in clips[job::CORES]))
     shell(
-        f"compute-mfcc-feats --dither=0 --window-type=hamming --num-mel-bins=24 scp:wav{j} ark:raw{j}"
+        f"compute-mfcc-feats --dither=0 --window-type=hamming --num-mel-bins=24"
+        f" scp:wav{j} ark:raw{j}"
         f" && compute-vad ark:raw{j} ark:vad{j} && compute-cmvn-stats ark:raw{j} ark:means{j}"
         f" && apply-cmvn ark:means{j} ark:raw{j} ark:- | add-deltas --delta-order=1 ark:- ark:-"
         f" | select-voiced-frames ark:- ark:vad{j} ark,scp:frames{j},index{j}"
@@ -232,7 +233,8 @@ def kaldi(enrol, test):
     for speaker in speakers:
         Path(f"takes{speaker}").write_text(index[speaker])
     outputs = shell(
-        f"gmm-global-init-from-feats --num-gauss=27 --num-iters=20 --num-threads=1 scp:takes{s} gmm{s}"
+        f"gmm-global-init-from-feats --num-gauss=27 --num-iters=20 --num-threads=1"
+        f" scp:takes{s} gmm{s}"
         f" && gmm-global-get-frame-likes --average=true gmm{s} scp:tests ark,t:-"
         for s in speakers
     )
