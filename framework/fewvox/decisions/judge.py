@@ -1,18 +1,16 @@
 """A judge: thresholds that follow from a false-alarm rate and the enrolled speakers' recordings."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import Self
 
 import msgspec
 import numpy as np
 
-from fewvox.clips import Clip
-from fewvox.decisions import probes
 from fewvox.decisions.rates import IDENTIFY_FALSE_ALARMS, check_rate
-from fewvox.decisions.strangers import Evidence, Strangers
+from fewvox.decisions.strangers import Strangers
+from fewvox.decisions.witnesses import Witnesses
 from fewvox.errors import InputError
-from fewvox.pipeline.corpus import TELEPHONE_RATE, Corpus
+from fewvox.pipeline.corpus import Corpus
 from fewvox.pipeline.padding import indices_by
 from fewvox.pipeline.recogniser import Recogniser
 
@@ -24,9 +22,6 @@ CONDITIONS = {
     (True, True): "telephone, with text",
 }
 """Strangers score differently in each band, and when a text narrows down the voices they meet."""
-ENOUGH_SPEAKERS = 24
-"""So many are evidence enough of each other."""
-DISGUISED_PROBES = 24
 
 
 class NoThresholdError(InputError):
@@ -40,10 +35,10 @@ class Judge:
         self._expect = expect
 
     @classmethod
-    def train(cls, recogniser: Recogniser, enrolment: Corpus, seed: int = 0) -> Self:
-        """Uses the enrolment speech and the background alone. The work for a kind of clip is done
-        when the first of them is judged."""
-        return cls(_Witnesses(recogniser, enrolment, seed).strangers)
+    def train(cls, recogniser: Recogniser, enrolment: Corpus) -> Self:
+        """Uses the enrolment speech alone. The work for a kind of clip is done when the first of
+        them is judged."""
+        return cls(Witnesses(recogniser, enrolment).strangers)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
@@ -75,9 +70,8 @@ class Judge:
         for rows, strangers in self._by_condition(corpus, scores):
             if not strangers:
                 raise NoThresholdError(
-                    "no threshold can be estimated, for want of other voices to compare with; "
-                    "enrol more speech or speakers, or use the recipe phrase or voice. "
-                    "identify --closed-set needs none"
+                    "no threshold can be estimated from so little: enrol more speakers or speech, "
+                    "or use a recipe with a background, such as voice; --closed-set needs none"
                 )
             chances = np.ones(len(rows))
             if claimed is None:
@@ -107,60 +101,3 @@ class Judge:
         for condition, rows in conditions.items():
             if condition:
                 yield rows, self._expect(*condition)
-
-
-class _Witnesses:
-    """Gathers the evidence for each condition once."""
-
-    def __init__(self, recogniser: Recogniser, enrolment: Corpus, seed: int) -> None:
-        self._recogniser, self._enrolment, self._seed = recogniser, enrolment, seed
-        self._corpora: dict[tuple[bool, bool], Corpus] = {}
-        self._found: dict[tuple[bool, bool], Strangers | None] = {}
-
-    def strangers(self, telephone: bool, with_text: bool) -> Strangers | None:
-        voices = self._recogniser.voices
-        condition = (
-            telephone or all(voice.telephone for voice in voices),
-            with_text and any(voice.text for voice in voices),
-        )
-        if condition not in self._found:
-            self._found[condition] = Strangers.estimate(self.evidence(*condition))
-        return self._found[condition]
-
-    def evidence(self, telephone: bool, with_text: bool) -> Evidence:
-        enrolled, owners = self._score(telephone, with_text, disguised=False)
-        cohort, disguised = enrolled[:0], (enrolled[:0], owners[:0])
-        if np.isfinite(enrolled).sum(1).max(initial=0) < ENOUGH_SPEAKERS:
-            disguised = self._score(telephone, with_text, disguised=True)
-            if not self._is_own_background():
-                cohort = self._recogniser.score_cohort(telephone, with_text)
-        return Evidence(enrolled, owners, cohort, *disguised)
-
-    def _score(
-        self, telephone: bool, with_text: bool, disguised: bool
-    ) -> tuple[np.ndarray, np.ndarray]:
-        if (telephone, disguised) not in self._corpora:
-            if telephone:
-                clips = [probes.on_telephone(probe) for probe in self._probes]
-            else:
-                clips = [probe for probe in self._probes if probe.sample_rate != TELEPHONE_RATE]
-            if disguised:
-                few = probes.evenly(clips, DISGUISED_PROBES)
-                clips = [disguise for probe in few for disguise in probes.disguises(probe)]
-            self._corpora[telephone, disguised] = corpus = Corpus(clips)
-            corpus.analyse(self._recogniser.recipe.features)
-        corpus = self._corpora[telephone, disguised]
-        scores = self._recogniser.score(corpus if with_text else corpus.without_texts())
-        return scores, probes.owners_of(self._recogniser, corpus.clips)
-
-    @cached_property
-    def _probes(self) -> list[Clip]:
-        budget = probes.probe_budget(self._recogniser)
-        speakers = probes.some_speakers(self._recogniser.speakers, budget)
-        takes = probes.takes_of(self._enrolment, speakers)
-        return probes.cut_probes(self._recogniser, takes.clips, budget)
-
-    def _is_own_background(self) -> bool:
-        """Then the cohort is the enrolled speakers themselves, and no strangers."""
-        source = self._recogniser.background.corpus
-        return source is not None and not set(source.clips).isdisjoint(self._enrolment.clips)

@@ -18,7 +18,6 @@ Item = TypeVar("Item")
 PROBE_SECONDS = 2.0
 MOST_SCORES = 2**19
 FEWEST_PROBES, MOST_PROBES = 64, 400
-SPEEDS = (0.8, 1.25)
 
 
 def probe_budget(recogniser: Recogniser) -> int:
@@ -75,13 +74,6 @@ def on_telephone(probe: Clip) -> Clip:
     """The probe, cut to the telephone band."""
     samples = soxr.resample(probe.samples, probe.sample_rate, TELEPHONE_RATE)
     return replace(probe, samples=samples, sample_rate=TELEPHONE_RATE)
-
-
-def disguises(probe: Clip) -> list[Clip]:
-    """The probe slower and faster: other voices, in the same language and the same room."""
-    assert probe.sample_rate
-    rate = probe.sample_rate
-    return [replace(probe, samples=soxr.resample(probe.samples, rate * s, rate)) for s in SPEEDS]
 
 
 def owners_of(recogniser: Recogniser, probes: Sequence[Clip]) -> np.ndarray:

@@ -15,7 +15,7 @@ from typing import Self
 import msgspec
 import numpy as np
 
-PRIOR_SCORES = 8
+PRIOR_SCORES = 12
 """ν: how many other scores it takes for the clip's own scatter to count as much as E."""
 LEAST_PAIR_SHARE = 1e-4
 

@@ -1,30 +1,19 @@
-"""How high strangers stand, estimated without one: from the enrolled, a cohort and disguises.
+"""How high strangers stand, estimated without one: from the enrolled and from their disguises."""
 
-The estimate is a curve, from a normal deviate z to the standing that a stranger exceeds with one
-speaker as often as a normal variable exceeds z.
-"""
-
-from statistics import NormalDist
 from typing import NamedTuple, Self
 
 import msgspec
 import numpy as np
 
+from fewvox.decisions import curves
 from fewvox.decisions.standing import Spread
 
-DEVIATES = np.linspace(-3, 7, 41)
-
-TAIL_SHARE, MOST_IN_TAIL = 0.1, 60
-BODY_WEIGHT = 10
-"""The slope of a tail is drawn towards the spread of the body, as if by this many scores."""
 FEWEST_SCORES = 4
-EVEN_PAIRS = 8
-"""With this many pairs of enrolled speakers, they count as much as the other evidence."""
-DISGUISE_RATE = 0.05
-"""A speaker's typical disguise scores about as well as the best 5% of real strangers."""
-COHORT_WIDENING = 1.3
-"""Strangers in the gallery's own surroundings vary more than the cohort does."""
-TWIN_DEVIATE = 4.0
+SPEAKERS_FOR_SPREAD = 4
+"""With fewer, a clip has too few rivals to show its own share of the variance."""
+FALSE_TWINS, FALSE_OUTLIERS = 0.05, 0.3
+"""How many ordinary pairs in a gallery may be reported as one person, or left out as outliers."""
+FEWEST_COMPARISONS = 40
 
 
 class Evidence(NamedTuple):
@@ -33,9 +22,10 @@ class Evidence(NamedTuple):
     enrolled: np.ndarray
     owners: np.ndarray
     """The column of each enrolled clip's own speaker."""
-    cohort: np.ndarray
     disguised: np.ndarray
-    disguised_owners: np.ndarray
+    disguisers: np.ndarray
+    fewest_speakers: int = 0
+    """How many must have met each other before there is an estimate."""
 
 
 class Strangers(msgspec.Struct, frozen=True):
@@ -43,74 +33,75 @@ class Strangers(msgspec.Struct, frozen=True):
 
     spread: Spread
     curve: list[float]
-    """The standing at each of `DEVIATES`."""
     independence: float
     """The share of a clip's speakers that count as separate chances of a false alarm."""
     twin_standing: float
-    """Two names seem to be one person if most clips of one stand this high with the other."""
+    """Two names seem to be one person if most of their clips stand this high with each other."""
 
     @classmethod
     def estimate(cls, evidence: Evidence) -> Self | None:
-        """None if there is too little evidence."""
+        """None if there is too little evidence. Pairs who may be one person are left out."""
         rivals = without_owners(evidence.enrolled, evidence.owners)
-        if not (first := cls._fit(rivals, evidence)):
+        if not (first := cls._fit(rivals, evidence, FALSE_OUTLIERS)):
             return None
-        pairs = first.twins(evidence.enrolled, evidence.owners)
-        for one, other in pairs:
+        for one, other in first.twins(evidence.enrolled, evidence.owners):
             rivals[evidence.owners == one, other] = rivals[evidence.owners == other, one] = -np.inf
-        second = cls._fit(rivals, evidence) if pairs else None
-        return msgspec.structs.replace(second or first, twin_standing=first.twin_standing)
+        return cls._fit(rivals, evidence, FALSE_TWINS) or first
 
     def thresholds(self, scores: np.ndarray, places: np.ndarray, rates: np.ndarray) -> np.ndarray:
         """What each clip's score at its place must exceed, for that rate with one speaker."""
-        expected, deviation = (
-            np.take_along_axis(part, places[:, None], 1)[:, 0]
-            for part in self.spread.predict(scores)
-        )
-        return expected + deviation * np.interp(_deviates(rates), DEVIATES, self.curve)
+        expected, deviation = (at(part, places) for part in self.spread.predict(scores))
+        return expected + deviation * curves.standing_at(self.curve, rates)
 
     def twins(self, scores: np.ndarray, owners: np.ndarray) -> list[tuple[int, int]]:
         """The pairs of speakers who seem to be one person, from their own clips' scores."""
         standings = self.spread.standings(without_owners(scores, owners))
-        pairs = set()
-        for owner in np.unique(owners).tolist():
-            own = standings[owners == owner]
-            is_twin = 2 * (own > self.twin_standing).sum(0) > np.isfinite(own).sum(0)
-            pairs |= {(min(owner, t), max(owner, t)) for t in np.flatnonzero(is_twin).tolist()}
-        return sorted(pairs)
+        votes = np.sign(standings - self.twin_standing) * np.isfinite(standings)
+        tallies = {owner: votes[owners == owner].sum(0) for owner in np.unique(owners).tolist()}
+        return sorted(
+            {
+                (min(owner, twin), max(owner, twin))
+                for owner, tally in tallies.items()
+                for twin in np.flatnonzero(tally > 0).tolist()
+                if twin not in tallies or tally[twin] + tallies[twin][owner] > 0
+            }
+        )
 
     @classmethod
-    def _fit(cls, rivals: np.ndarray, evidence: Evidence) -> Self | None:
+    def _fit(cls, rivals: np.ndarray, evidence: Evidence, false_twins: float) -> Self | None:
+        enrolled, owners, disguised, disguisers, fewest_speakers = evidence
         met = np.isfinite(rivals)
         speakers = int(met.any(0).sum()) if met.sum() >= FEWEST_SCORES else 0
-        has_cohort = np.isfinite(evidence.cohort).sum() >= FEWEST_SCORES
-        if not has_cohort and not speakers:
+        has_disguises = np.isfinite(at(disguised, disguisers)).sum() >= FEWEST_SCORES
+        if speakers < max(fewest_speakers, not has_disguises):
             return None
-        if not (spread := Spread.of(evidence.cohort if has_cohort and speakers < 4 else rivals)):
+        few = has_disguises and speakers < SPEAKERS_FOR_SPREAD
+        if not (spread := Spread.of(_levelled(disguised, disguisers) if few else rivals)):
             return None
         standings = spread.standings(rivals)
-        real, cohort = _finite(standings), _finite(spread.standings(evidence.cohort))
-        disguised = spread.standings(evidence.disguised)
-        disguised = _finite(disguised[np.arange(len(disguised)), evidence.disguised_owners])
-
-        guesses = [_tail(cohort)] if has_cohort else []
-        if len(disguised):
-            slope = max(_upper_spread(real), COHORT_WIDENING * _upper_spread(cohort))
-            guesses.append(np.median(disguised) + slope * (DEVIATES - _deviates(DISGUISE_RATE)))
-        if speakers:
-            # A few speakers may by luck be unusually unlike each other.
-            caution = _upper_spread(real) * np.maximum(DEVIATES, 0) / max(speakers - 1, 1)
-            measured = _tail(real) + caution
-            guesses += [] if has_cohort else [measured]
-        curve = np.max(guesses, axis=0) if guesses else measured
-        twin_standing = float(np.interp(TWIN_DEVIATE, DEVIATES, curve))
-        if speakers:
-            pairs = speakers * max(speakers - 1, 1) / 2
-            curve += pairs / (pairs + EVEN_PAIRS) * (measured - curve)
-        if speakers > 4:
-            middle, high = np.quantile(real, [0.5, 0.84])
-            twin_standing = float(middle + TWIN_DEVIATE * (high - middle))
+        real = _finite(standings)
+        if has_disguises:
+            own = _finite(at(spread.standings(enrolled), owners))
+            guess = curves.from_disguises(
+                _finite(at(spread.standings(disguised), disguisers)), own, real
+            )
+            if guess is None or not (speakers or curves.admits(guess, own)):
+                return None
+            curve = (
+                curves.blend(guess, curves.measured(real, speakers), speakers)
+                if speakers
+                else guess
+            )
+        else:
+            guess, curve = curves.from_body(real), curves.measured(real, speakers)
+        comparisons = max(len(np.unique(owners)) * speakers, FEWEST_COMPARISONS)
+        twin_standing = float(curves.standing_at(guess, false_twins / comparisons))
         return cls(spread, curve.tolist(), _independence(standings), twin_standing)
+
+
+def at(scores: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """One score of each clip."""
+    return scores[np.arange(len(scores)), places]
 
 
 def without_owners(scores: np.ndarray, owners: np.ndarray) -> np.ndarray:
@@ -122,27 +113,12 @@ def _finite(values: np.ndarray) -> np.ndarray:
     return values[np.isfinite(values)]
 
 
-def _deviates(rates: np.ndarray | float) -> np.ndarray:
-    return -np.vectorize(NormalDist().inv_cdf, otypes=[float])(rates)
-
-
-def _upper_spread(values: np.ndarray) -> float:
-    """The deviation of a normal variable with the same upper half. The lower never matters."""
-    if not len(values):
-        return 0.0
-    return float(np.sqrt(2 * np.mean(np.square(np.maximum(values - np.median(values), 0)))))
-
-
-def _tail(values: np.ndarray) -> np.ndarray:
-    """The quantiles at `DEVIATES`; beyond the few highest values, a normal tail fitted to them."""
-    ranked = np.sort(values)[::-1]
-    count = int(np.clip(TAIL_SHARE * len(ranked), 1, MOST_IN_TAIL))
-    top = _deviates((np.arange(count + 1) + 0.5) / len(ranked))
-    slope = (ranked[:count].mean() - ranked[count]) / (top[:count].mean() - top[count])
-    slope = (count * slope + BODY_WEIGHT * _upper_spread(values)) / (count + BODY_WEIGHT)
-    shares = [NormalDist().cdf(deviate) for deviate in DEVIATES]
-    body = np.quantile(values, shares, method="hazen")
-    return np.where(top[count] > DEVIATES, body, ranked[count] + slope * (DEVIATES - top[count]))
+def _levelled(scores: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    """With the owners' scores lowered to the level of the others', so as to compare clips."""
+    own, others = _finite(at(scores, owners)), _finite(without_owners(scores, owners))
+    levelled = scores.astype(float)
+    levelled[np.arange(len(scores)), owners] -= own.mean() - others.mean() if len(others) else 0
+    return levelled
 
 
 def _independence(standings: np.ndarray) -> float:

@@ -68,7 +68,7 @@ def _named(
 
     try:
         with stage("enrol"):
-            judge = Judge.train(recogniser, protocol.enrol, protocol.seed)
+            judge = Judge.train(recogniser, protocol.enrol)
         return (
             judge.name(protocol.test, scores) != UNKNOWN,
             judge.name(strangers, recogniser.score(strangers)) != UNKNOWN,

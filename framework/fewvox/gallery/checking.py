@@ -6,7 +6,7 @@ import numpy as np
 
 from fewvox.decisions import NoThresholdError, probes
 from fewvox.decisions.folds import folds
-from fewvox.decisions.strangers import without_owners
+from fewvox.decisions.strangers import at, without_owners
 from fewvox.errors import InputError
 from fewvox.gallery.answering import Loaded, rounded
 from fewvox.gallery.results import Check, Confusion
@@ -51,8 +51,7 @@ def check(loaded: Loaded, false_alarms: float) -> Check:
 
 def _confusions(names: list[str], scores: np.ndarray, owners: np.ndarray) -> tuple[Confusion, ...]:
     """Each speaker's closest rival: the most mistaken first, and then the narrowest margins."""
-    own = np.take_along_axis(scores, owners[:, None], 1)
-    margins = own - np.ma.masked_invalid(without_owners(scores, owners))
+    margins = at(scores, owners)[:, None] - np.ma.masked_invalid(without_owners(scores, owners))
     found = []
     for owner, rows in indices_by(owners.tolist()).items():
         if margins[rows].count():

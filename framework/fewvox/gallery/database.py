@@ -2,11 +2,12 @@
 
 import os
 import sqlite3
+import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from fewvox.errors import InputError
+from fewvox.errors import FewvoxWarning, InputError
 from fewvox.files import describe
 
 APPLICATION_ID = int.from_bytes(b"fvox")
@@ -77,16 +78,21 @@ def writing(path: Path, *, create: bool = False) -> Iterator[sqlite3.Connection]
             if not path.exists():
                 raise InputError(f"{path}: was deleted while it was being written; try again")
     except BaseException:
-        with suppress(OSError):
-            if is_new and not path.stat().st_size:
+        # Reading undoes a write that failed half way, so that no journal is left beside the file.
+        with suppress(OSError, InputError):
+            if not holds_gallery(path) and is_new:
                 path.unlink()
         raise
 
 
 def compact(path: Path) -> None:
     """Rewrites the file, since SQLite may leave stale copies of rows within pages still in use."""
-    with _connected(path) as connection:
-        _patiently(connection, "VACUUM")
+    try:
+        with _connected(path) as connection:
+            _patiently(connection, "VACUUM")
+    except InputError as error:
+        message = f"done, but scraps of old data may remain until `fewvox gallery refit`: {error}"
+        warnings.warn(message, FewvoxWarning, stacklevel=2)
 
 
 @contextmanager

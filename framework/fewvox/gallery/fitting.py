@@ -58,7 +58,7 @@ def fit(design: Design, takes: Sequence[Take], kept: Iterable[Voice] = ()) -> Fi
         learn_background(recipe, background, telephone)
 
     recogniser = assemble(design, background, voices, lambda: voices)
-    thresholds = Judge.train(recogniser, corpus, seed).to_bytes()
+    thresholds = Judge.train(recogniser, corpus).to_bytes()
     used = background.in_use()
     design = replace(design, background=used, origin=design.origin if used.states else UNUSED)
     return Fit(design, trained, recogniser, thresholds, corpus)

@@ -8,7 +8,7 @@ import numpy as np
 
 from fewvox.decisions import UNKNOWN, Judge, NoThresholdError, probes
 from fewvox.decisions.folds import Fold, folds
-from fewvox.decisions.strangers import without_owners
+from fewvox.decisions.strangers import at, without_owners
 from fewvox.pipeline.corpus import Corpus
 from fewvox.pipeline.padding import indices_by
 from fewvox.pipeline.recogniser import Recogniser
@@ -19,7 +19,7 @@ ORDINARY_STRANGERS = 0.1
 """A take may be odd if this share of strangers would match its speaker's other takes better."""
 RIVAL_FALSE_ALARMS = 0.01
 TAKES_TO_COMPARE = 8
-OUTLYING_DEVIATIONS = 3.0
+OUTLYING_DEVIATIONS = 2.5
 
 
 class OddTake(NamedTuple):
@@ -64,7 +64,7 @@ def _hear(fold: Fold, judge: Judge) -> Iterator[tuple[OddTake, float]]:
     """Each take, with its lead over ordinary strangers for its own speaker."""
     corpus, names = Corpus(fold.probes), fold.recogniser.speakers
     scores, owners = fold.recogniser.score(corpus), probes.owners_of(fold.recogniser, fold.probes)
-    own = scores[np.arange(len(scores)), owners]
+    own = at(scores, owners)
     leads = own - judge.thresholds(corpus, scores, ORDINARY_STRANGERS, owners)
     rivals = judge.name(corpus, without_owners(scores, owners), RIVAL_FALSE_ALARMS)
     rivals[scores.argmax(1) == owners] = UNKNOWN

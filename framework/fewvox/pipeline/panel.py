@@ -1,6 +1,6 @@
 """Raw scores → scores: a panel is the voices of one band with the recipe's chain of scorers."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -40,12 +40,10 @@ class Panel:
         self._lineup = Lineup(recipe, states, voices)
         self._voice_seconds = np.array([voice.seconds for voice in voices], np.float32)
         self._cohort: Lineup | None = None
-        self._cohort_clips: list[Utterance] = []
         self._voice_cohort: CohortScores | None = None
         if any(scorer.needs_cohort for scorer in recipe.scorers):
             cohort = _cohort(recipe, background, telephone)
             self._cohort = Lineup(recipe, states, cohort.voices, any_text=True)
-            self._cohort_clips = cohort.clips
             self._voice_cohort = _score_voices_on_cohort(recipe, states, voices, cohort)
         if scorer_states is None:
             scorer_states = fit_scorers(recipe, background, telephone)
@@ -64,18 +62,7 @@ class Panel:
 
     def score(self, clips: Sequence[Utterance], pairs: np.ndarray | None = None) -> np.ndarray:
         """Clips × voices, with minus infinity where a pair is not scored."""
-        return self._finish(self.raw(clips, pairs))
-
-    def score_cohort(self, texts: Container[str | None]) -> np.ndarray:
-        """The cohort's clips × voices, scored as strangers. They keep only the given texts."""
-        if not self._cohort:
-            return np.zeros((0, len(self._voice_seconds)), np.float32)
-        clips = [c if c.text in texts else c._replace(text=None) for c in self._cohort_clips]
-        raw = self.raw(clips)
-        raw.clip_cohort.valid[_same_speaker(clips, self._cohort.voices)] = False  # type: ignore[union-attr]
-        return self._finish(raw)
-
-    def _finish(self, raw: Scores) -> np.ndarray:
+        raw = self.raw(clips, pairs)
         scores = self._run_chain(raw) if self.scorers else np.mean(raw.values, 0)
         if not np.isfinite(scores[raw.valid]).all():
             names = " or ".join(type(scorer).__name__ for scorer in self.scorers)

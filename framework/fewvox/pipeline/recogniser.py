@@ -99,16 +99,6 @@ class Recogniser:
                 advance(len(part))
         return scores
 
-    def score_cohort(self, telephone: bool, with_texts: bool) -> np.ndarray:
-        """The background's held-out clips × speakers, if the recipe keeps a cohort. A clip whose
-        text nobody has enrolled meets every voice."""
-        said = {voice.text for voice in self.voices} if with_texts else set()
-        panel, held = self._panel(telephone, ~self._narrow | telephone)
-        found = panel.score_cohort(said)
-        scores = np.full((len(found), len(self.voices)), -np.inf, np.float32)
-        scores[:, held] = found
-        return np.maximum.reduceat(scores, self._firsts, axis=1)
-
     def _chunks(self, corpus: Corpus) -> list[list[int]]:
         if current().cluster:  # Or else every worker would prepare the panel for itself.
             telephone = bool(self._narrow.all())
