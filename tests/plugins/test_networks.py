@@ -198,3 +198,26 @@ def test_cosine_compares_the_sums_of_the_embeddings():
     expected = cosine(first.sum(0) + second.sum(0), clip.sum(0))
     assert score(Cosine(), None, voice, clip) == pytest.approx(expected, abs=1e-6)
     assert score(Cosine(), None, voice, np.zeros((1, 12))) == 0
+
+
+@pytest.mark.parametrize("name", ["phrase", "voice"])
+def test_a_neural_recipe_is_the_plain_one_plus_the_network(name):
+    plain, neural = (fewvox.load_recipe(recipe).table for recipe in (name, f"{name}-neural"))
+    assert neural["branches"].pop("network")["model"] == {"name": "cosine"}
+    for part in ("text_dependent", "background", "augmentation", "branches"):
+        assert neural[part] == plain[part]
+
+
+def test_fusion_beats_each_side_on_digits(shared, campplus, monkeypatch):
+    monkeypatch.setenv("FEWVOX_NETWORK", str(campplus))
+    digits = shared / "speech/digits"
+    corpora = [fewvox.Corpus(fewvox.read_clips(digits / part)) for part in ("enrol", "test")]
+
+    def errors(settings=None):
+        recogniser = fewvox.Recogniser.train(
+            fewvox.load_recipe("voice-neural", settings), corpora[0]
+        )
+        named = np.take(recogniser.speakers, recogniser.score(corpora[1]).argmax(1))
+        return np.sum(named != [clip.speaker for clip in corpora[1].clips])
+
+    assert errors() < min(errors({"scorers.fusion.weights": side}) for side in ([1, 0], [0, 1]))
