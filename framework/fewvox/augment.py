@@ -1,4 +1,4 @@
-"""More background speech from the same recordings: other voices, microphones and noise."""
+"""More background speech from the same recordings: other voices, rooms, microphones, noise."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -14,7 +14,9 @@ NOISE_TONE_DB = 3.0
 NOISE_SLOPES = (-0.15, 1.0)
 """The noise's amplitude falls as frequency to this power: from slightly blue to brown."""
 LOWEST_NOISE_HZ = 50.0
+REVERBERATION_SECONDS, FIRST_ECHO_SECONDS, DIRECT_DB = (0.1, 0.7), (0.001, 0.01), (0.0, 20.0)
 
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Decibels = Annotated[float, msgspec.Meta(ge=0, le=60)]
 
 
@@ -30,12 +32,13 @@ class Augmentation(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Degraded copies at each speed, besides the clean one."""
     piece_seconds: Annotated[float, msgspec.Meta(ge=0.5, le=600)] = 2.0
     """Longer clips are cut up, and each piece is degraded in its own way."""
-    tone_db: Decibels = 4.0
+    tone_db: Decibels = 6.0
     """The greatest deviation of broad equalisation, as between microphones."""
     ripple_db: Decibels = 2.5
     """The greatest deviation of fine equalisation, as between places in a room."""
-    noisy_share: Annotated[float, msgspec.Meta(ge=0, le=1)] = 0.5
-    snr_db: tuple[Decibels, Decibels] = (15.0, 40.0)
+    reverberant_share: Share = 0.25
+    noisy_share: Share = 0.6
+    snr_db: tuple[Decibels, Decibels] = (15.0, 35.0)
 
     def variants(self, clips: Sequence[Clip], seed: int) -> Iterator[list[Clip]]:
         """Clips that hold samples, once for each speed and copy."""
@@ -58,10 +61,11 @@ class Augmentation(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 ]
 
     def degrade(self, samples: np.ndarray, rate: int, random: np.random.Generator) -> np.ndarray:
-        """The samples through a random equaliser, and perhaps with coloured noise."""
+        """The samples through a random equaliser, and perhaps in a room or in coloured noise."""
         from scipy import fft
 
-        size = fft.next_fast_len(len(samples), real=True)
+        room = _room(rate, random) if random.random() < self.reverberant_share else np.ones(1)
+        size = fft.next_fast_len(len(samples) + len(room), real=True)
         hz = fft.rfftfreq(size, 1 / rate).astype(np.float32)
         mels = np.log1p(hz / 700)
 
@@ -70,6 +74,8 @@ class Augmentation(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             return np.interp(mels, np.linspace(0, mels[-1], knots), gains).astype(np.float32)
 
         spectrum = fft.rfft(samples, size)
+        if len(room) > 1:
+            spectrum *= fft.rfft(room, size)
         spectrum *= curve(TONE_KNOTS, random.uniform(0, self.tone_db))
         spectrum *= curve(RIPPLE_KNOTS, random.uniform(0, self.ripple_db))
         if random.random() < self.noisy_share:
@@ -77,8 +83,20 @@ class Augmentation(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             noise *= np.maximum(hz, LOWEST_NOISE_HZ) ** -random.uniform(*NOISE_SLOPES)
             noise *= curve(TONE_KNOTS, NOISE_TONE_DB)
             ratio = 10 ** (-random.uniform(*sorted(self.snr_db)) / 20)
+            ratio *= (size / len(samples)) ** 0.5
             spectrum += noise * (ratio * np.linalg.norm(spectrum) / np.linalg.norm(noise))
         return fft.irfft(spectrum, size)[: len(samples)]
+
+
+def _room(rate: int, random: np.random.Generator) -> np.ndarray:
+    """An impulse response: the direct sound, then noise that falls by 60 dB."""
+    length = round(random.uniform(*REVERBERATION_SECONDS) * rate)
+    response = random.standard_normal(length, np.float32)
+    response *= np.logspace(0, -3, length, dtype=np.float32)
+    response[: round(random.uniform(*FIRST_ECHO_SECONDS) * rate)] = 0
+    response *= 10 ** (-random.uniform(*DIRECT_DB) / 20) / np.linalg.norm(response)
+    response[0] = 1
+    return response
 
 
 def _cut(samples: np.ndarray, longest: int, random: np.random.Generator) -> list[np.ndarray]:

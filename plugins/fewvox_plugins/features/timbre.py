@@ -1,11 +1,4 @@
-"""Timbre: cepstra, and three measures of texture that equalisation leaves almost unchanged.
-
-With L[t, f] the log mel spectrum, and E[τ, b] the power of band b over only 4 ms:
-
-    flux       √(mean over a band of |L[t+1, f] − L[t, f]|)   how unsteady the voice is
-    ripple     √(mean over a band of |L[t, f+1] − L[t, f]|)   how clear its harmonics are
-    pulsation  √(log mean E − mean log E), over 20 ms         how sharply the glottis closes
-"""
+"""Timbre: cepstra and deltas, with the texture of the voice."""
 
 from dataclasses import replace
 from typing import Annotated, Self
@@ -17,12 +10,13 @@ from jaxtyping import Array, Bool, Float, Int
 
 from fewvox import Feature, Frames, kernels, setting
 from fewvox_plugins.features import short_time as common
+from fewvox_plugins.features.texture import by_band, pitch_salience, pulsation
 
 WINDOW_MS, HOP_MS, PULSE_WINDOW_MS, PULSE_HOP_MS = 25, 10, 4, 1
 FRAME_MS = 2 * HOP_MS
 PREEMPHASIS = 0.97
 ENVELOPE_CEPSTRA = 13
-FILTERS_PER_BAND, FILTERS_PER_PULSE_BAND = 4, 8
+FILTERS_PER_PULSE_BAND = 8
 LOWEST_PULSE_HZ = 300.0
 RUMBLE = 0.05
 """Energy is measured with the pre-emphasis undone only down to this gain, at about 600 Hz."""
@@ -45,7 +39,7 @@ class Timbre(Feature):
     low_hz: Annotated[float, setting("Lower edge of the filters", 0, 1000)] = 20.0
     high_hz: Annotated[float, setting("Upper edge of the filters", 2000, 24_000)] = 7600.0
     cepstra: Annotated[int, setting("Cepstra from c0 up", ENVELOPE_CEPSTRA, 128)] = 40
-    texture: Annotated[bool, setting("Append flux, ripple and pulsation")] = True
+    texture: Annotated[bool, setting("Append flux, ripple, pulsation and pitch")] = True
 
     def __check_init__(self) -> None:
         if self.sample_rate % 1000:
@@ -56,7 +50,7 @@ class Timbre(Feature):
             raise ValueError("cepstra cannot exceed filters")
 
     def extract(self, samples: Float[Array, " samples"], length: Int[Array, ""]) -> Frames:
-        power, energy, real = self._mel_power(samples, length)
+        power, energy, centres_hz, real = self._mel_power(samples, length)
         frames = len(power) // 2
         whole = real[1 : 2 * frames : 2].at[0].set(True)
         energy = _pairs(energy).mean(1)
@@ -71,8 +65,9 @@ class Timbre(Feature):
         if self.texture:
             flux = jnp.abs(_pairs(spectra)[:, 1] - _pairs(spectra)[:, 0])
             ripple = _pairs(jnp.abs(jnp.diff(spectra, axis=1))).mean(1)
-            columns += [self._by_band(flux), self._by_band(ripple)]
-            columns.append(self._pulsation(samples, frames, level))
+            pulses = self._pulse_power(samples, frames) / level + PULSE_FLOOR
+            pitch = pitch_salience(_pairs(spectra).mean(1), centres_hz)
+            columns += [by_band(flux), by_band(ripple), pulsation(pulses), pitch]
         kept, clarity = _speech(energy / level, whole)
         return Frames(jnp.concatenate([*columns, clarity[:, None]], axis=1), kept)
 
@@ -89,14 +84,14 @@ class Timbre(Feature):
             low_hz=max(self.low_hz, common.TELEPHONE_LOW_HZ),
             high_hz=min(self.high_hz, common.TELEPHONE_HIGH_HZ),
             filters=filters,
-            cepstra=min(max(self.cepstra * 3 // 4, ENVELOPE_CEPSTRA), filters),
+            cepstra=min(max(self.cepstra * 3 // 5, ENVELOPE_CEPSTRA), filters),
         )
 
     def _size(self, milliseconds: int) -> int:
         return milliseconds * self.sample_rate // 1000
 
-    def _mel_power(self, samples: Array, length: Array) -> tuple[Array, Array, Array]:
-        """Every 10 ms: the filters' outputs, their energy, and whether the window is real."""
+    def _mel_power(self, samples: Array, length: Array) -> tuple[Array, Array, np.ndarray, Array]:
+        """Every 10 ms: the filters' outputs, their energy, their centres, and the mask."""
         size = self._size(WINDOW_MS)
         windows, real = kernels.split_windows(samples, length, size, self._size(HOP_MS))
         taper = np.hamming(size).astype(np.float32)
@@ -104,17 +99,14 @@ class Timbre(Feature):
         bins = spectrum.shape[1]
         bank = kernels.mel_filters(self.filters, bins, self.sample_rate, self.low_hz, self.high_hz)
         gain = np.abs(1 - PREEMPHASIS * np.exp(1j * np.linspace(0, np.pi, bins))) ** 2
-        restore = 0.1 / (RUMBLE + gain @ bank / np.maximum(bank.sum(0), 1e-6))
+        shares = bank / np.maximum(bank.sum(0), 1e-6)
+        restore = (0.1 / (RUMBLE + gain @ shares)).astype(np.float32)
+        centres_hz = np.linspace(0, self.sample_rate / 2, bins) @ shares
         power = kernels.matmul(spectrum, bank)
-        return power, jnp.sum(power * restore.astype(np.float32), axis=1), real
+        return power, jnp.sum(power * restore, axis=1), centres_hz, real
 
-    def _by_band(self, changes: Float[Array, "frames filters"]) -> Float[Array, "frames bands"]:
-        filters = np.arange(changes.shape[1])
-        centres = np.linspace(1.5, filters[-1] - 1.5, self.filters // FILTERS_PER_BAND)
-        bands = np.maximum(0, 1 - np.abs(filters[:, None] - centres) / FILTERS_PER_BAND)
-        return jnp.sqrt(kernels.matmul(changes, (bands / bands.sum(0)).astype(np.float32)))
-
-    def _pulsation(self, samples: Array, frames: int, level: Array) -> Float[Array, "frames bands"]:
+    def _pulse_power(self, samples: Array, frames: int) -> Float[Array, "steps bands frames"]:
+        """The power of a few broad bands, at each millisecond of each frame."""
         size, hop = self._size(PULSE_WINDOW_MS), self._size(PULSE_HOP_MS)
         steps = frames * FRAME_MS // PULSE_HOP_MS
         start = self._size(WINDOW_MS + HOP_MS - FRAME_MS - PULSE_WINDOW_MS) // 2
@@ -132,11 +124,8 @@ class Timbre(Feature):
             self.high_hz,
         )[1:]
         parts = kernels.matmul(windows, basis.astype(np.float32))
-        power = kernels.matmul(parts**2, np.vstack([bank, bank])) / level + PULSE_FLOOR
-        power = power.reshape(frames, -1, power.shape[1])
-        # The logarithm of each ratio, not a difference of logarithms, which would cancel.
-        spread = -jnp.log(power / power.mean(1, keepdims=True)).mean(1)
-        return jnp.sqrt(jnp.maximum(spread, 0) + 1e-4)
+        power = kernels.matmul(parts**2, np.vstack([bank, bank]))
+        return power.reshape(frames, -1, power.shape[1]).transpose(1, 2, 0)
 
 
 def _pairs(values: Array) -> Array:

@@ -20,7 +20,7 @@ from fewvox_plugins.models.directions import clip_spans, commonness, evenly, pad
 
 FEWEST_PLACES = 128
 """Smaller voices are padded to this, so that most share one compiled program."""
-MOST_PAIRS, PAIR_FRAMES, ROUNDS = 4096, 64, 2
+MOST_PAIRS, PAIR_FRAMES = 4096, 64
 RIDGE = 0.01
 UNMATCHABLE = 100.0
 
@@ -43,14 +43,13 @@ class FrameMatch(BatchModel):
     """Matches each frame with the closest on the other side, under a learnt cosine."""
 
     clarity: Annotated[bool, setting("The last column weighs each frame, as in timbre")] = False
-    columns: Annotated[int, setting("Leading columns that are compared, at most", 1, 1024)] = 1024
-    directions: Annotated[int, setting("Dimensions kept, at most", 1, 1024)] = 64
-    cohort: Annotated[int, setting("Background frames kept, at most", 1, 10_000)] = 1024
+    directions: Annotated[int, setting("Dimensions kept, at most", 1, 1024)] = 126
+    cohort: Annotated[int, setting("Background frames kept, at most", 1, 10_000)] = 512
     sharpness: Annotated[float, setting("How much the nearest of them count, β", 1, 80)] = 30.0
     voice_frames: Annotated[int, setting("Frames kept of a voice, at most", 1, 4096)] = 512
     clip_frames: Annotated[int, setting("Frames kept of a test clip, at most", 1, 4096)] = 64
 
-    background_settings: ClassVar[tuple[str, ...]] = ("clarity", "columns", "directions", "cohort")
+    background_settings: ClassVar[tuple[str, ...]] = ("clarity", "directions", "cohort")
 
     def fit_background(
         self,
@@ -97,7 +96,7 @@ class FrameMatch(BatchModel):
         values, weights = frames.values, frames.mask.astype(frames.values.dtype)
         if self.clarity:
             values, weights = values[..., :-1], weights * jnp.clip(values[..., -1], 1e-6, 1)
-        return values[..., : self.columns], weights
+        return values, weights
 
     def _sketch(self, metric: Metric, frames: Frames, places: int) -> Sketch:
         values, weights = self._split(Frames(*kernels.thin(frames.values, frames.mask, places)))
@@ -112,7 +111,7 @@ class FrameMatch(BatchModel):
         )
 
     def _fit_metric(self, first: Frames, second: Frames) -> Metric:
-        """Whitens the differences between matched frames, then matches them again."""
+        """Matches the frames of each pair of clips, and whitens their differences."""
         (ours, weights), (theirs, _) = self._split(first), self._split(second)
         weights /= weights.sum()
         centre = jnp.einsum("pf,pfd->d", weights, ours)
@@ -123,23 +122,16 @@ class FrameMatch(BatchModel):
 
         total = scatter(ours)
         ridge = jnp.diag(RIDGE * total.diagonal() + 1e-8)
-        projection = _whitening(total + ridge)
-        for _ in range(ROUNDS):
-            cosines = unit(ours @ projection) @ unit(theirs @ projection).mT
-            nearest = jnp.where(second.mask[:, None], cosines, -2).argmax(2)
-            differences = ours - jnp.take_along_axis(theirs, nearest[..., None], axis=1)
-            projection = _whitening(scatter(differences) / 2 + ridge)
-        ratios, axes = jnp.linalg.eigh(projection.T @ total @ projection)
-        projection = (projection @ (axes * (jnp.abs(ratios) + 1e-3) ** -POWER))[
-            :, -self.directions :
-        ]
+        rough = _whitening(total + ridge)
+        cosines = unit(ours @ rough) @ unit(theirs @ rough).mT
+        nearest = jnp.where(second.mask[:, None], cosines, -2).argmax(2)
+        differences = ours - jnp.take_along_axis(theirs, nearest[..., None], axis=1)
+        white = _whitening(scatter(differences) / 2 + ridge)
+        projection = white @ jnp.linalg.eigh(white.T @ total @ white)[1][:, -self.directions :]
 
         others = min(self.cohort, weights.size)
         chosen = jnp.searchsorted(weights.cumsum(), (jnp.arange(others) + 0.5) / others)
         return Metric(centre, projection, unit(ours.reshape(weights.size, -1)[chosen] @ projection))
-
-
-POWER = 0.15
 
 
 def _pair_up(speakers: np.ndarray, texts: np.ndarray, random: np.random.Generator) -> np.ndarray:

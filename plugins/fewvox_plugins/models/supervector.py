@@ -65,9 +65,9 @@ class Supervector(BatchModel):
     sound_columns: Annotated[int, setting("Leading columns that they look at", 1, 1024)] = 26
     softness: Annotated[float, setting("Temperature of the posteriors", 1, 100)] = 3.0
     relevance: Annotated[float, setting("Shrinks the sounds seldom heard, r", 1e-3, 100)] = 0.2
-    directions: Annotated[int, setting("Dimensions kept by the LDA, at most", 1, 4096)] = 600
+    directions: Annotated[int, setting("Dimensions kept by the LDA, at most", 1, 4096)] = 576
     ridge: Annotated[float, setting("Share of mean within-speaker variance added", 1e-3, 100)] = 0.5
-    cohort: Annotated[int, setting("Background speakers kept, at most", 1, 10_000)] = 800
+    cohort: Annotated[int, setting("Background speakers kept, at most", 1, 10_000)] = 512
     sharpness: Annotated[float, setting("How much the nearest of them count, β", 1, 80)] = 30.0
 
     block_frames: ClassVar[int] = 4096
@@ -163,15 +163,18 @@ def _discriminate(
     within[np.diag_indices_from(within)] += ridge * spread
     root = linalg.cholesky(within, lower=True)
     white = linalg.solve_triangular(root, (means - means.mean(0)).T, lower=True)
-    # The speakers' Gram matrix has the eigenvalues of their covariance, and is usually smaller.
-    kept = min(most, len(means) - 1, len(within))
-    ratios, mixes = linalg.eigh(
-        white.T @ white / len(means), subset_by_index=(len(means) - kept, len(means) - 1)
-    )
-    axes = white @ mixes / np.sqrt(len(means) * (np.abs(ratios) + HALF_TRUSTED))
+    white /= np.float32(np.sqrt(len(means)))
+    if len(means) > len(within):
+        white = np.linalg.qr(white.T, "r").T
+    # This Gram matrix has the eigenvalues of the speakers' covariance, and is never larger.
+    rank = white.shape[1]
+    kept = min(most, len(means) - 1, rank)
+    ratios, mixes = linalg.eigh(white.T @ white, subset_by_index=(rank - kept, rank - 1))
+    axes = white @ mixes / np.sqrt(np.abs(ratios) + HALF_TRUSTED)
     return means, linalg.solve_triangular(root.T, axes).T.astype(np.float32)
 
 
 def _as_bytes(matrix: np.ndarray | Array) -> Bytes:
-    scales = jnp.maximum(jnp.abs(matrix).max(1), 1e-20) / 127
-    return Bytes(jnp.round(matrix / scales[:, None]).astype(np.int8), scales)
+    scales = np.maximum(np.abs(matrix).max(1), 1e-20) / 127
+    steps = np.round(matrix / scales[:, None]).astype(np.int8)
+    return Bytes(jnp.asarray(steps), jnp.asarray(scales))
