@@ -7,6 +7,7 @@ A block fenced with `title="FILE"` is written to that file instead. A block that
 """
 
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -22,6 +23,7 @@ from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).resolve().parent.parent
 IN_SCRATCH_FOLDER = "--here"
+PATIENCE_SECONDS = 400
 
 
 class Block(NamedTuple):
@@ -78,13 +80,23 @@ def check_page(page: Path) -> bool:
     start = time.perf_counter()
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-u", __file__, IN_SCRATCH_FOLDER, str(page.resolve())]
-        run = subprocess.run(
-            command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        run = subprocess.Popen(
+            command,
+            cwd=folder,
+            env=environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            process_group=0,
         )
+        try:
+            output = run.communicate(timeout=PATIENCE_SECONDS)[0]
+        except subprocess.TimeoutExpired:
+            os.killpg(run.pid, signal.SIGKILL)
+            output = run.communicate()[0] + b"stopped: it seems to hang"
     verdict = "FAILED" if run.returncode else "ok"
     print(f"{verdict:6} {os.path.relpath(page)} ({time.perf_counter() - start:.0f} s)", flush=True)
     if run.returncode or len(sys.argv) == 2:
-        print(textwrap.indent(run.stdout.decode(errors="replace"), "    "), flush=True)
+        print(textwrap.indent(output.decode(errors="replace"), "    "), flush=True)
     return not run.returncode
 
 
