@@ -53,3 +53,29 @@ def test_a_later_run_skips_only_the_work_that_is_sure_to_be_the_same(package, ru
     for stored in (tmp_path / "cache/fewvox/compiled").iterdir():
         stored.write_bytes(stored.read_bytes()[:100])
     assert run(2) == ["traced", "compiled", "25"]
+
+
+LINEAR_ALGEBRA = """
+FEWVOX_SELF_CONTAINED = True
+import jax
+
+def solved(factor, values):
+    matrices = factor * jax.numpy.eye(48) + jax.numpy.zeros((512, 1, 1)) * values
+    return jax.numpy.linalg.inv(matrices)[0, 0, 0]
+"""
+ON_THREADS = """
+import numpy, mine, fewvox
+from fewvox.runtime import on_threads
+solve = lambda n: float(fewvox.compiled(mine.solved, 4)(numpy.float32(n)))
+assert set(on_threads(solve, range(30))) == {0.25}
+"""
+
+
+@pytest.mark.parametrize("cache", ["XDG_CACHE_HOME", "JAX_COMPILATION_CACHE_DIR"])
+def test_linear_algebra_runs_on_threads_and_again_from_the_cache(tmp_path, cache):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine/__init__.py").write_text(LINEAR_ALGEBRA)
+    environment = os.environ | {cache: str(tmp_path / "cache")}
+    for _ in range(2):
+        command = [sys.executable, "-c", ON_THREADS]
+        assert subprocess.call(command, cwd=tmp_path, env=environment, timeout=300) == 0

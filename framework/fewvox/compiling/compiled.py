@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Hashable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import jax
@@ -10,6 +10,8 @@ import jax
 from fewvox.compiling import store
 from fewvox.compiling.provenance import source_identity
 from fewvox.devices import current_devices
+
+_LAPACK_LOCK = threading.Lock()
 
 
 class Compiled:
@@ -22,12 +24,10 @@ class Compiled:
         self.jitted = jax.jit(self._trace)
 
     def __call__(self, *arguments: Any) -> Any:
-        if not current_devices().uses_own_cache:
-            return self.jitted(*arguments)
         leaves, structure = jax.tree.flatten(arguments)
         if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
             return self.jitted(*arguments)
-        signature = structure, tuple(map(jax.typeof, leaves))
+        signature = structure, tuple(map(jax.typeof, leaves)), current_devices().uses_own_cache
         if signature not in self._runners:
             with self._lock:  # Or else every thread would compile it.
                 if signature not in self._runners:
@@ -40,19 +40,33 @@ class Compiled:
             return self._function(*self._settings, *arguments)
 
     def _load_or_compile(self, signature: tuple, leaves: list[Any]) -> Callable[..., Any]:
-        source = source_identity(self._function, *self._settings)
-        shortcut = source and f"{source} {signature}"
+        structure, _, is_stored = signature
+        source = is_stored and source_identity(self._function, *self._settings)
+        shortcut = f"{source} {signature}" if source else None
         if shortcut and (found := store.follow(shortcut, len(leaves))):
             return found
         results = []
 
+        @jax.jit
         def flat(*leaves: Any) -> list[Any]:
-            outputs, structure = jax.tree.flatten(self._trace(*signature[0].unflatten(leaves)))
-            results.append(structure)
+            outputs, shape = jax.tree.flatten(self._trace(*structure.unflatten(leaves)))
+            results[:] = [shape]
             return outputs
 
-        lowered = jax.jit(flat).lower(*leaves)
-        return store.obtain(lowered, len(leaves), results[0], shortcut)
+        lowered = flat.lower(*leaves)
+        uses_lapack = "@lapack_" in lowered.as_text()
+        if is_stored:
+            # Only lowering loads LAPACK, so a program that calls it gets no shortcut.
+            run = store.obtain(lowered, len(leaves), results[0], None if uses_lapack else shortcut)
+        else:
+            run = store.runner(flat, results[0])
+        return partial(_run_alone, run) if uses_lapack else run
+
+
+def _run_alone(run: store.Runner, leaves: list[Any]) -> Any:
+    """A batched LAPACK call waits on XLA's threads from one of them, so several would deadlock."""
+    with _LAPACK_LOCK:
+        return jax.block_until_ready(run(leaves))
 
 
 @lru_cache(maxsize=1024)

@@ -31,7 +31,7 @@ def follow(shortcut: str, inputs: int) -> Runner | None:
     with suppress(Exception):
         name, skeleton = load_state(_path(shortcut).read_bytes())
         results = jax.tree.structure(skeleton)
-        return _runner(_load(_path(name), inputs, results), results)
+        return runner(_load(_path(name), inputs, results), results)
     return None
 
 
@@ -48,10 +48,11 @@ def obtain(lowered: jax.stages.Lowered, inputs: int, results: Any, shortcut: str
     if shortcut:
         with suppress(Exception):
             _write(shortcut, dump_state((name, results.unflatten([0] * results.num_leaves))))
-    return _runner(executable, results)
+    return runner(executable, results)
 
 
-def _runner(executable: Callable[..., Any], results: Any) -> Runner:
+def runner(executable: Callable[..., Any], results: Any) -> Runner:
+    """Gives a function of flat arrays its results' structure back."""
     return lambda leaves: results.unflatten(executable(*leaves))
 
 
