@@ -24,6 +24,7 @@ SETS = {
     "digits": ("phrase", "digits/enrol", "digits/test", None),
     "digits-free": ("voice", "digits/enrol", "digits/test", None),
 }
+SETS["read-long"] = ("voice", "read/enrol-10s.csv", "read/test-10s.csv", None)
 SETS["read-coloured"] = SETS["read"]
 SIZES = (1, 2, 4)
 STRANGERS_A_GALLERY = 200

@@ -16,6 +16,10 @@ from fewvox.pipeline.recogniser import Recogniser
 Item = TypeVar("Item")
 
 PROBE_SECONDS = 2.0
+PHRASE_SECONDS = 10.0
+"""A phrase is left whole, unless it is far too long to be one."""
+LONG_SECONDS = 8.0
+FEWEST_LONG_PROBES, MOST_LONG_PROBES, JOINED_PROBES = 8, 40, 16
 MOST_SCORES = 2**19
 FEWEST_PROBES, MOST_PROBES = 64, 400
 
@@ -55,19 +59,35 @@ def cut_probes(recogniser: Recogniser, takes: Sequence[Clip], most: int) -> list
         for place in _shuffled(places)[:share]
     ]
     rate = max(DECODING_RATE, *(feature.sample_rate for feature in recipe.features))
+    seconds = PHRASE_SECONDS if recipe.text_dependent else PROBE_SECONDS
     probes: list[list[Clip]] = [[] for _ in chosen]
     for index, audio in load_audio([take for take, _ in chosen], rate):
         if isinstance(audio, str):
             continue
         take, count = chosen[index]
         audio = audio.resampled(TELEPHONE_RATE) if audio.narrowband else audio
-        pieces = max(1, round(len(audio.samples) / audio.sample_rate / PROBE_SECONDS))
-        parts = np.array_split(audio.samples, 1 if recipe.text_dependent else pieces)
+        pieces = round(len(audio.samples) / audio.sample_rate / seconds)
+        parts = np.array_split(audio.samples, max(pieces, 1))
         probes[index] = [
             Clip(take.id, None, take.speaker, take.text, 0, None, None, part, audio.sample_rate)
             for part in map(np.copy, evenly(parts, count))
         ]
     return [probe for group in probes for probe in group]
+
+
+def join_probes(recogniser: Recogniser, takes: Sequence[Clip]) -> list[Clip]:
+    """Long probes: each speaker's short ones end to end. They overlap if speakers are few."""
+    speakers = len({take.speaker for take in takes})
+    short, joined = cut_probes(recogniser, takes, JOINED_PROBES * speakers), []
+    for places in indices_by((probe.speaker, probe.sample_rate) for probe in short).values():
+        first, samples = short[places[0]], np.hstack([short[place].samples for place in places])
+        length = round(LONG_SECONDS * (first.sample_rate or 0))
+        starts = range(0, max(len(samples) - length, 0) + 1, length // 8)
+        joined += [
+            replace(first, samples=samples[start : start + length].copy())
+            for start in evenly(starts, max(1, FEWEST_LONG_PROBES // speakers))
+        ]
+    return joined
 
 
 def on_telephone(probe: Clip) -> Clip:

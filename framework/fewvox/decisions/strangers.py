@@ -4,6 +4,7 @@ from typing import NamedTuple, Self
 
 import msgspec
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fewvox.decisions import curves
 from fewvox.decisions.standing import Spread
@@ -26,11 +27,14 @@ class Evidence(NamedTuple):
     disguisers: np.ndarray
     fewest_speakers: int = 0
     """How many must have met each other before there is an estimate."""
+    seconds: float = 0.0
 
 
 class Strangers(msgspec.Struct, frozen=True):
-    """What is expected of strangers, for one band and for clips with or without a text."""
+    """What is expected of strangers, for one kind of clip."""
 
+    seconds: float
+    """The speech in a typical probe."""
     spread: Spread
     curve: list[float]
     independence: float
@@ -48,7 +52,7 @@ class Strangers(msgspec.Struct, frozen=True):
             rivals[evidence.owners == one, other] = rivals[evidence.owners == other, one] = -np.inf
         return cls._fit(rivals, evidence, FALSE_TWINS) or first
 
-    def thresholds(self, scores: np.ndarray, places: np.ndarray, rates: np.ndarray) -> np.ndarray:
+    def thresholds(self, scores: np.ndarray, places: np.ndarray, rates: ArrayLike) -> np.ndarray:
         """What each clip's score at its place must exceed, for that rate with one speaker."""
         expected, deviation = (at(part, places) for part in self.spread.predict(scores))
         return expected + deviation * curves.standing_at(self.curve, rates)
@@ -69,7 +73,7 @@ class Strangers(msgspec.Struct, frozen=True):
 
     @classmethod
     def _fit(cls, rivals: np.ndarray, evidence: Evidence, false_twins: float) -> Self | None:
-        enrolled, owners, disguised, disguisers, fewest_speakers = evidence
+        enrolled, owners, disguised, disguisers, fewest_speakers, seconds = evidence
         met = np.isfinite(rivals)
         speakers = int(met.any(0).sum()) if met.sum() >= FEWEST_SCORES else 0
         has_disguises = np.isfinite(at(disguised, disguisers)).sum() >= FEWEST_SCORES
@@ -96,7 +100,7 @@ class Strangers(msgspec.Struct, frozen=True):
             guess, curve = curves.from_body(real), curves.measured(real, speakers)
         comparisons = max(len(np.unique(owners)) * speakers, FEWEST_COMPARISONS)
         twin_standing = float(curves.standing_at(guess, false_twins / comparisons))
-        return cls(spread, curve.tolist(), _independence(standings), twin_standing)
+        return cls(seconds, spread, curve.tolist(), _independence(standings), twin_standing)
 
 
 def at(scores: np.ndarray, places: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Gathering the evidence about strangers from a recogniser's own enrolment speech."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,15 +9,25 @@ from fewvox.clips import Clip
 from fewvox.decisions import probes
 from fewvox.decisions.disguises import disguises
 from fewvox.decisions.strangers import Evidence, Strangers
+from fewvox.errors import InputError
 from fewvox.pipeline.background import needs_background
 from fewvox.pipeline.corpus import TELEPHONE_RATE, Corpus
 from fewvox.pipeline.recogniser import Recogniser
 
 ENOUGH_SPEAKERS = 24
 """So many are evidence enough of each other, without disguises."""
-DISGUISED_PROBES = 20
+DISGUISED_PROBES, LONG_DISGUISED_PROBES = 20, 4
 FEWEST_WITHOUT_OUTSIDERS = 3
 """A recipe that has heard nobody else has no idea of a stranger until it meets this many."""
+REHEARSALS, MOST_REHEARSED = 3, 60
+
+
+class Condition(NamedTuple):
+    """A kind of clip. Strangers score differently in each."""
+
+    telephone: bool
+    with_text: bool
+    long: bool
 
 
 class Witnesses:
@@ -24,55 +35,100 @@ class Witnesses:
 
     def __init__(self, recogniser: Recogniser, enrolment: Corpus) -> None:
         self._recogniser, self._enrolment = recogniser, enrolment
-        self._corpora: dict[tuple[bool, bool], Corpus] = {}
-        self._found: dict[tuple[bool, bool], Strangers | None] = {}
+        self._corpora: dict[tuple[bool, bool, bool], Corpus] = {}
+        self._found: dict[Condition, Strangers | None] = {}
+        recipe, background = recogniser.recipe, recogniser.background
+        learns = any(needs_background(branch.model) for branch in recipe.branches)
+        learns |= any(scorer.needs_cohort for scorer in recipe.scorers)
+        source = set(background.corpus.clips if background.corpus else ())
+        self._is_own_background = learns and not source.isdisjoint(enrolment.clips)
+        is_pretrained = any(feature.fingerprint() for feature in recipe.features)
+        self._has_heard_outsiders = (learns or is_pretrained) and not self._is_own_background
 
-    def strangers(self, telephone: bool, with_text: bool) -> Strangers | None:
+    def strangers(self, asked: Condition) -> Strangers | None:
         voices = self._recogniser.voices
-        condition = (
-            telephone or all(voice.telephone for voice in voices),
-            with_text and any(voice.text for voice in voices),
+        condition = asked._replace(
+            telephone=asked.telephone or all(voice.telephone for voice in voices),
+            with_text=asked.with_text and any(voice.text for voice in voices),
         )
         if condition not in self._found:
-            self._found[condition] = Strangers.estimate(self._evidence(*condition))
+            self._found[condition] = self._estimate(condition)
         return self._found[condition]
 
-    def _evidence(self, telephone: bool, with_text: bool) -> Evidence:
-        scores, owners = self._score(telephone, with_text, disguised=False)
-        if np.isfinite(scores).sum(1).max(initial=0) >= ENOUGH_SPEAKERS:
-            return Evidence(scores, owners, scores[:0], owners[:0])
-        fewest = 0 if self._has_heard_outsiders() else FEWEST_WITHOUT_OUTSIDERS
-        return Evidence(scores, owners, *self._score(telephone, with_text, disguised=True), fewest)
+    def _estimate(self, condition: Condition) -> Strangers | None:
+        scores, owners, seconds = self._hear(condition, disguised=False)
+        if not len(scores):
+            return None
+        fewest = 0 if self._has_heard_outsiders else FEWEST_WITHOUT_OUTSIDERS
+        disguised = scores[:0], owners[:0]
+        if not self._is_own_background and np.isfinite(scores).sum(1).max() < ENOUGH_SPEAKERS:
+            disguised = self._hear(condition, disguised=True)[:2]
+        return Strangers.estimate(Evidence(scores, owners, *disguised, fewest, seconds))
 
-    def _score(
-        self, telephone: bool, with_text: bool, disguised: bool
-    ) -> tuple[np.ndarray, np.ndarray]:
-        if (telephone, disguised) not in self._corpora:
-            if telephone:
-                clips = [probes.on_telephone(probe) for probe in self._probes]
+    def _hear(self, condition: Condition, disguised: bool) -> tuple[np.ndarray, np.ndarray, float]:
+        """The probes' scores, their owners, and their typical seconds of speech."""
+        corpus = self._corpus(condition, disguised)
+        corpus = corpus if condition.with_text else corpus.without_texts()
+        score = self._rehearse if self._is_own_background else self._recogniser.score
+        seconds = np.median([facts.speech_seconds for facts in corpus.facts if facts] or [0])
+        return score(corpus), probes.owners_of(self._recogniser, corpus.clips), float(seconds)
+
+    def _corpus(self, condition: Condition, disguised: bool) -> Corpus:
+        if (key := (condition.telephone, condition.long, disguised)) not in self._corpora:
+            clips = self._long_probes if condition.long else self._probes
+            if condition.telephone:
+                clips = [probes.on_telephone(probe) for probe in clips]
             else:
-                clips = [probe for probe in self._probes if probe.sample_rate != TELEPHONE_RATE]
+                clips = [probe for probe in clips if probe.sample_rate != TELEPHONE_RATE]
             if disguised:
-                few = probes.evenly(clips, DISGUISED_PROBES)
-                clips = [disguise for probe in few for disguise in disguises(probe)]
-            self._corpora[telephone, disguised] = corpus = Corpus(clips)
-            corpus.analyse(self._recogniser.recipe.features)
-        corpus = self._corpora[telephone, disguised]
-        scores = self._recogniser.score(corpus if with_text else corpus.without_texts())
-        return scores, probes.owners_of(self._recogniser, corpus.clips)
+                most = LONG_DISGUISED_PROBES if condition.long else DISGUISED_PROBES
+                clips = [copy for probe in probes.evenly(clips, most) for copy in disguises(probe)]
+            self._corpora[key] = Corpus(clips)
+            self._corpora[key].analyse(self._recogniser.recipe.features)
+        return self._corpora[key]
+
+    def _rehearse(self, corpus: Corpus) -> np.ndarray:
+        """A background that has heard a speaker never treats them as a stranger, so each probe
+        meets a recogniser whose background and voices were learnt without its speaker."""
+        everyone = self._recogniser.speakers
+        scores = np.full((len(corpus), len(everyone)), -np.inf, np.float32)
+        for absent, recogniser in self._rehearsals:
+            rows = [row for row, clip in enumerate(corpus.clips) if clip.speaker in absent]
+            columns = [everyone.index(speaker) for speaker in recogniser.speakers]
+            try:
+                scores[np.ix_(rows, columns)] = recogniser.score(corpus.subset(rows))
+            except InputError:  # Its scorers cannot be fitted on so few.
+                continue
+        return scores
+
+    @cached_property
+    def _rehearsals(self) -> list[tuple[list[str], Recogniser]]:
+        recipe, seed = self._recogniser.recipe, self._recogniser.background.seed
+        speakers, found = self._speakers, []
+        for turn in range(REHEARSALS if len(speakers) > FEWEST_WITHOUT_OUTSIDERS else 0):
+            absent = speakers[turn::REHEARSALS]
+            rest = probes.takes_of(self._enrolment, set(speakers) - set(absent))
+            try:
+                found.append((absent, Recogniser.train(recipe, rest, background=rest, seed=seed)))
+            except InputError:
+                continue
+        return found
+
+    @cached_property
+    def _speakers(self) -> list[str]:
+        most = MOST_REHEARSED if self._is_own_background else probes.probe_budget(self._recogniser)
+        return probes.some_speakers(self._recogniser.speakers, most)
 
     @cached_property
     def _probes(self) -> list[Clip]:
-        budget = probes.probe_budget(self._recogniser)
-        speakers = probes.some_speakers(self._recogniser.speakers, budget)
-        takes = probes.takes_of(self._enrolment, speakers)
-        return probes.cut_probes(self._recogniser, takes.clips, budget)
+        takes = probes.takes_of(self._enrolment, self._speakers)
+        return probes.cut_probes(
+            self._recogniser, takes.clips, probes.probe_budget(self._recogniser)
+        )
 
-    def _has_heard_outsiders(self) -> bool:
-        """Through a pretrained network, or a background that is not the enrolment speech."""
-        recipe, source = self._recogniser.recipe, self._recogniser.background.corpus
-        if any(feature.fingerprint() for feature in recipe.features):
-            return True
-        learns = any(needs_background(branch.model) for branch in recipe.branches)
-        learns |= any(scorer.needs_cohort for scorer in recipe.scorers)
-        return learns and set(source.clips if source else ()).isdisjoint(self._enrolment.clips)
+    @cached_property
+    def _long_probes(self) -> list[Clip]:
+        if self._recogniser.recipe.text_dependent:
+            return []
+        takes = probes.takes_of(self._enrolment, self._speakers[: probes.MOST_LONG_PROBES])
+        return probes.join_probes(self._recogniser, takes.clips)

@@ -53,6 +53,13 @@ def test_raw_scores_of_one_person_get_no_threshold(tmp_path):
     assert gallery.identify(STRANGERS[0], closed_set=True)[0].speaker == name(0)
 
 
+def test_a_background_of_the_enrolled_themselves_still_meets_the_rate(tmp_path):
+    gallery = gallery_at(tmp_path / "g")
+    gallery.enrol(speech(range(12)), recipe="gmm-ubm", settings={"model.mixtures": 32})
+    assert share(answer.speaker for answer in gallery.identify(STRANGERS)) <= 0.1
+    assert share(answer.speaker for answer in gallery.identify(speech(range(12), [2]))) > 0.5
+
+
 def test_what_is_not_speech_never_gets_a_name(gallery):
     sounds = [(samples, 16000) for samples in [np.zeros(16000), *non_speech(0).values()]]
     answers = gallery.identify([*sounds, "missing.wav", *speech([0], [0])], closed_set=True)
