@@ -15,6 +15,7 @@ NOISE_SLOPES = (-0.15, 1.0)
 """The noise's amplitude falls as frequency to this power: from slightly blue to brown."""
 LOWEST_NOISE_HZ = 50.0
 REVERBERATION_SECONDS, FIRST_ECHO_SECONDS, DIRECT_DB = (0.1, 0.7), (0.001, 0.01), (0.0, 20.0)
+LINE_LOW_HZ, LINE_HIGH_HZ, LINE_ORDERS = (100, 400), (3200, 4000), (2, 6)
 
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 Decibels = Annotated[float, msgspec.Meta(ge=0, le=60)]
@@ -39,12 +40,22 @@ class Augmentation(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     reverberant_share: Share = 0.25
     noisy_share: Share = 0.6
     snr_db: tuple[Decibels, Decibels] = (15.0, 35.0)
+    line_share: Share = 0.4
+    """In the telephone band only: the share that also passes through a line's band-pass filter."""
 
-    def variants(self, clips: Sequence[Clip], seed: int) -> Iterator[list[Clip]]:
+    def variants(
+        self, clips: Sequence[Clip], seed: int, telephone: bool = False
+    ) -> Iterator[list[Clip]]:
         """Clips that hold samples, once for each speed and copy."""
         import soxr
 
         random = np.random.default_rng(np.frombuffer(repr(seed).encode(), np.uint8))
+
+        def spoil(samples: np.ndarray, rate: int) -> np.ndarray:
+            if telephone and random.random() < self.line_share:
+                samples = _through_line(samples, rate, random)
+            return self.degrade(samples, rate, random)
+
         for speed in self.speeds:
             played = []
             for clip in clips:
@@ -55,7 +66,7 @@ class Augmentation(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                 played.append((replace(clip, speaker=speaker), samples, clip.sample_rate))
             for copy in range(1 + self.copies):
                 yield [
-                    replace(clip, samples=self.degrade(piece, rate, random) if copy else piece)
+                    replace(clip, samples=spoil(piece, rate) if copy else piece)
                     for clip, samples, rate in played
                     for piece in _cut(samples, round(self.piece_seconds * rate), random)
                 ]
@@ -82,10 +93,18 @@ class Augmentation(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             noise = random.standard_normal(2 * len(hz), np.float32).view(np.complex64)
             noise *= np.maximum(hz, LOWEST_NOISE_HZ) ** -random.uniform(*NOISE_SLOPES)
             noise *= curve(TONE_KNOTS, NOISE_TONE_DB)
-            ratio = 10 ** (-random.uniform(*sorted(self.snr_db)) / 20)
+            ratio = 10 ** (-random.uniform(min(self.snr_db), max(self.snr_db)) / 20)
             ratio *= (size / len(samples)) ** 0.5
             spectrum += noise * (ratio * np.linalg.norm(spectrum) / np.linalg.norm(noise))
         return fft.irfft(spectrum, size)[: len(samples)]
+
+
+def _through_line(samples: np.ndarray, rate: int, random: np.random.Generator) -> np.ndarray:
+    from scipy import signal
+
+    edges = random.uniform(*LINE_LOW_HZ), random.uniform(*LINE_HIGH_HZ)
+    sections = signal.butter(random.integers(*LINE_ORDERS), edges, "band", fs=rate, output="sos")
+    return signal.sosfilt(sections, samples).astype(np.float32)
 
 
 def _room(rate: int, random: np.random.Generator) -> np.ndarray:

@@ -63,6 +63,17 @@ def test_equalisation_varies_the_gain_by_about_the_stated_amount():
     assert 2 < np.std(gains) < 6
 
 
+def test_a_line_cuts_hum_in_the_telephone_band_only():
+    hum = np.sin(2 * np.pi * 40 * np.arange(RATE) / RATE).astype(np.float32)
+    clips = [Clip("a", samples=hum, sample_rate=RATE)]
+    wide, narrow = (
+        list(Augmentation(**NOTHING, line_share=1).variants(clips, 0, telephone))[1][0].samples
+        for telephone in (False, True)
+    )
+    assert wide.std() == pytest.approx(hum.std(), rel=0.01)
+    assert narrow.std() < 0.2 * hum.std()
+
+
 class Census(Model):
     """Reports what it was given to learn from."""
 

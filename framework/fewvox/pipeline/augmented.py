@@ -22,7 +22,7 @@ def augmented(
             Clip(str(index), speaker=speaker, text=text, samples=audio.samples, sample_rate=rate)
         )
     utterances = []
-    for variant in map(Corpus, augmentation.variants(originals, seed)):
+    for variant in map(Corpus, augmentation.variants(originals, seed, telephone)):
         variant.decode([feature], telephone)
         spoken = variant.subset(index for index, facts in enumerate(variant.facts) if facts)
         utterances += spoken.utterances([feature], telephone)

@@ -15,6 +15,7 @@ from fewvox.devices import current_devices
 from fewvox.errors import InputError
 from fewvox.files import atomic_write, describe
 from fewvox.interfaces.feature import Feature
+from fewvox.interfaces.frames import Takes
 from fewvox.interfaces.model import Model
 from fewvox.interfaces.plugin import blaming, overrides
 from fewvox.pipeline.augmented import augmented
@@ -27,6 +28,8 @@ from fewvox.state import dump_state, load_state
 
 FORMAT = "fewvox background"
 FORMAT_VERSION = 1
+
+Material = tuple[Takes, jax.Array, jax.Array]
 
 
 class Background:
@@ -141,7 +144,7 @@ class Background:
         )
 
     def _model_state(
-        self, recipe: Recipe, branch: Branch, telephone: bool, material: Callable[..., tuple]
+        self, recipe: Recipe, branch: Branch, telephone: bool, material: Callable[..., Material]
     ) -> Any:
         model, table = branch.model, branch.table["model"]
         if not needs_background(model):
@@ -173,7 +176,7 @@ def feature_settings(branch: Branch, telephone: bool) -> dict[str, Any]:
 
 def _material(
     augmentation: Augmentation | None, seed: int, telephone: bool, corpus: Corpus, feature: Feature
-) -> tuple:
+) -> Material:
     """The frames, speakers and texts that `fit_background` receives."""
     if augmentation:
         clips = augmented(corpus, feature, telephone, augmentation, seed)

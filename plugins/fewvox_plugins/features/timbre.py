@@ -22,7 +22,7 @@ RUMBLE = 0.05
 """Energy is measured with the pre-emphasis undone only down to this gain, at about 600 Hz."""
 # These are shares of the power of the clip's speech.
 SPECTRAL_FLOOR, PULSE_FLOOR = 3e-8, 1e-8
-LOUD, AUDIBLE, DIGITAL_SILENCE = 1e-2, 2e-4, 3e-7
+LOUD, AUDIBLE, SILENT = 1e-2, 2e-4, 2e-6
 MARGIN_FRAMES = 5
 NOISE_HEADROOM = 4.0
 
@@ -84,7 +84,7 @@ class Timbre(Feature):
             low_hz=max(self.low_hz, common.TELEPHONE_LOW_HZ),
             high_hz=min(self.high_hz, common.TELEPHONE_HIGH_HZ),
             filters=filters,
-            cepstra=min(max(self.cepstra * 3 // 5, ENVELOPE_CEPSTRA), filters),
+            cepstra=min(max(self.cepstra // 2, ENVELOPE_CEPSTRA), filters),
         )
 
     def _size(self, milliseconds: int) -> int:
@@ -137,10 +137,14 @@ def _speech_level(energy: Float[Array, " frames"], real: Bool[Array, " frames"])
     return jnp.maximum(energy.mean(where=loud), 1e-20)
 
 
+def _near(marked: Bool[Array, " frames"], reach: int) -> Bool[Array, " frames"]:
+    return jax.lax.reduce_window(marked, False, jax.lax.max, (2 * reach + 1,), (1,), "SAME")
+
+
 def _speech(energy: Float[Array, " frames"], real: Bool[Array, " frames"]) -> tuple[Array, Array]:
     """Which frames lie in or beside speech, and each frame's clarity."""
-    audible = (real & (energy > AUDIBLE)).astype(np.float32)
-    near = jax.lax.reduce_window(audible, 0.0, jax.lax.max, (2 * MARGIN_FRAMES + 1,), (1,), "SAME")
-    kept = real & (near > 0) & (energy > DIGITAL_SILENCE)
+    # A frame beside silence holds the step into it. The loudest frames stay whatever is near.
+    kept = _near(real & (energy > AUDIBLE), MARGIN_FRAMES) & ~_near(real & (energy < SILENT), 1)
+    kept = real & (kept | (energy >= 1))
     noise = jnp.clip(NOISE_HEADROOM * energy.min(where=kept, initial=1), AUDIBLE, 0.3)
     return kept, energy**2 / (energy**2 + noise**2)

@@ -1,11 +1,13 @@
 """What the models that score by cosines share."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from fewvox import Takes, kernels
+from fewvox import Frames, Takes, kernels
 
 
 def unit(vectors: Float[Array, "*batch dim"]) -> Float[Array, "*batch dim"]:
@@ -29,10 +31,11 @@ def clip_spans(frames: Takes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
 def padded_spans(
     values: np.ndarray, starts: np.ndarray, lengths: np.ndarray, longest: int
-) -> tuple[Float[np.ndarray, "spans longest dim"], np.ndarray]:
-    """The first `longest` frames of each span, side by side, and which of them are real."""
-    mask = np.arange(longest) < lengths[:, None]
-    return values[np.where(mask, starts[:, None] + np.arange(longest), 0)], mask
+) -> Frames:
+    """The first `longest` frames of each span, as a batch."""
+    mask: Any = np.arange(longest) < lengths[:, None]
+    chosen: Any = values[np.where(mask, starts[:, None] + np.arange(longest), 0)]
+    return Frames(chosen, mask)
 
 
 def evenly(count: int, most: int) -> np.ndarray:

@@ -62,7 +62,7 @@ class FrameMatch(BatchModel):
         labels = np.asarray(speakers)[clips], np.asarray(texts)[clips]
         pairs = _pair_up(*labels, np.random.default_rng(np.asarray(jax.random.key_data(key))))
         first, second = (
-            Frames(*padded_spans(np.asarray(frames.values), starts[i], lengths[i], PAIR_FRAMES))
+            padded_spans(np.asarray(frames.values), starts[i], lengths[i], PAIR_FRAMES)
             for i in pairs
         )
         return jax.jit(self._fit_metric)(first, second)

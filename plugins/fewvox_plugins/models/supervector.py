@@ -65,7 +65,7 @@ class Supervector(BatchModel):
     sound_columns: Annotated[int, setting("Leading columns that they look at", 1, 1024)] = 26
     softness: Annotated[float, setting("Temperature of the posteriors", 1, 100)] = 3.0
     relevance: Annotated[float, setting("Shrinks the sounds seldom heard, r", 1e-3, 100)] = 0.2
-    directions: Annotated[int, setting("Dimensions kept by the LDA, at most", 1, 4096)] = 576
+    directions: Annotated[int, setting("Dimensions kept by the LDA, at most", 1, 4096)] = 600
     ridge: Annotated[float, setting("Share of mean within-speaker variance added", 1e-3, 100)] = 0.5
     cohort: Annotated[int, setting("Background speakers kept, at most", 1, 10_000)] = 512
     sharpness: Annotated[float, setting("How much the nearest of them count, β", 1, 80)] = 30.0
@@ -134,7 +134,7 @@ class Supervector(BatchModel):
         for first in range(0, len(starts), EXAMPLES_AT_ONCE):
             lot = slice(first, first + EXAMPLES_AT_ONCE)
             examples = padded_spans(values, starts[lot], lengths[lot], EXAMPLE_FRAMES)
-            yield np.asarray(describe(sounds, *examples))
+            yield np.asarray(describe(sounds, examples.values, examples.mask))
 
 
 def _examples(frames: Takes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -165,7 +165,7 @@ def _discriminate(
     white = linalg.solve_triangular(root, (means - means.mean(0)).T, lower=True)
     white /= np.float32(np.sqrt(len(means)))
     if len(means) > len(within):
-        white = np.linalg.qr(white.T, "r").T
+        white = linalg.qr(white.T, mode="r")[0][: len(within)].T
     # This Gram matrix has the eigenvalues of the speakers' covariance, and is never larger.
     rank = white.shape[1]
     kept = min(most, len(means) - 1, rank)
