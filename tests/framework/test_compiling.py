@@ -2,7 +2,10 @@ import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
+
+import fewvox
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="moves the cache by XDG_CACHE_HOME")
 
@@ -79,3 +82,8 @@ def test_linear_algebra_runs_on_threads_and_again_from_the_cache(tmp_path, cache
     for _ in range(2):
         command = [sys.executable, "-c", ON_THREADS]
         assert subprocess.call(command, cwd=tmp_path, env=environment, timeout=300) == 0
+
+
+def test_programs_that_differ_only_in_an_unused_argument_are_kept_apart():
+    doubled = fewvox.compiled(lambda unused, values: 2 * values)
+    assert [doubled(np.zeros(size, "f"), np.float32(4)) for size in (3, 5)] == [8, 8]

@@ -37,7 +37,8 @@ def follow(shortcut: str, inputs: int) -> Runner | None:
 
 def obtain(lowered: jax.stages.Lowered, inputs: int, results: Any, shortcut: str | None) -> Runner:
     """A lowered program, loaded or else compiled and stored."""
-    name = hashlib.sha256(f"{inputs} {lowered.as_text()}".encode()).hexdigest()
+    # The text leaves out unused arguments, but an executable still checks their shapes.
+    name = hashlib.sha256(f"{lowered.in_avals} {lowered.as_text()}".encode()).hexdigest()
     try:
         executable = _load(_path(name), inputs, results)
     except Exception:
