@@ -7,6 +7,7 @@ who was left out. The thresholds see the gallery's enrolment speech and nothing 
 """
 
 import argparse
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -88,7 +89,9 @@ def measure(name, neural, galleries):
     enrolment, tests = load(name, rng)
     everyone = sorted({clip.speaker for clip in enrolment.clips})
     for size in (*SIZES, len(everyone)) if SETS[name][3] else SIZES:
-        groups = {frozenset(rng.choice(everyone, size, replace=False)) for _ in range(galleries)}
+        groups = set()
+        while len(groups) < min(galleries, math.comb(len(everyone), size)):
+            groups.add(frozenset(rng.choice(everyone, size, replace=False)))
         most = STRANGERS_A_GALLERY if size in SIZES else None
         found = [
             rates(recipe, background, enrolment, tests, group, most, rng)
@@ -101,7 +104,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="*", default=list(SETS))
     parser.add_argument("--neural", action="store_true")
-    parser.add_argument("--galleries", type=int, default=40, help="random draws of each size")
+    parser.add_argument("--galleries", type=int, default=30, help="of each size, at most")
     arguments = parser.parse_args()
     header("Set", "Recipe", "Speakers", "Galleries", "Named", "Right", "False", "True")
     for name in arguments.sets:

@@ -14,18 +14,18 @@ DEVIATES = np.linspace(-3, 7, 41)
 TAIL_SHARE, MOST_IN_TAIL = 0.1, 200
 BODY_WEIGHT = 10
 """The slope of a tail is drawn towards the spread of the body, as if by this many scores."""
-CAUTION = 0.6
-"""Two speakers may by luck be unusually unlike, so their slope is raised by this share."""
+CAUTION = 1.5
+"""A few speakers may by luck be unlike each other: the slope gains this / (this + their pairs)."""
 
-DISGUISE_RATE = 0.06
-"""The share of real strangers who score better than a speaker's typical disguise."""
-DISGUISE_WIDENING = 1.15
-LEAST_SLOPE = 0.15
+DISGUISE_RATE = 0.09
+"""The share of real strangers taken to score better than a speaker's typical disguise."""
+DISGUISE_WIDENING = 1.1
+LEAST_SLOPE = 0.13
 """As a share of the owners' lead, for when there are too few disguises to show their spread."""
 CLEAR_LEAD = 2.5
 """The owners' lead over their disguises, in deviations, from which `DISGUISE_RATE` holds."""
 
-EVEN_PAIRS = 6
+EVEN_PAIRS = 3
 """With this many pairs of enrolled speakers, they count as much as the disguises."""
 WARY_TRUST = 0.5
 """Their least weight where they ask for a higher threshold than the disguises do."""
@@ -45,7 +45,7 @@ def measured(real: np.ndarray, speakers: int) -> np.ndarray:
     slope = (count * slope + BODY_WEIGHT * spread) / (count + BODY_WEIGHT)
     body = np.quantile(real, list(map(NormalDist().cdf, DEVIATES)), method="hazen")
     curve = np.where(top[count] > DEVIATES, body, ranked[count] + slope * (DEVIATES - top[count]))
-    return curve + CAUTION * spread * DEVIATES.clip(0) / max(speakers - 1, 1)
+    return curve + spread * DEVIATES.clip(0) * CAUTION / (CAUTION + _pairs(speakers))
 
 
 def from_body(real: np.ndarray) -> np.ndarray:
@@ -74,9 +74,12 @@ def admits(curve: np.ndarray, own: np.ndarray) -> bool:
 
 def blend(guess: np.ndarray, measurement: np.ndarray, speakers: int) -> np.ndarray:
     """From the guess towards the measurement, as there are more speakers behind it."""
-    pairs = speakers * max(speakers - 1, 1) / 2
-    trust, gap = pairs / (pairs + EVEN_PAIRS), measurement - guess
+    trust, gap = _pairs(speakers) / (_pairs(speakers) + EVEN_PAIRS), measurement - guess
     return guess + np.maximum(trust * gap, max(trust, WARY_TRUST) * gap)
+
+
+def _pairs(speakers: int) -> float:
+    return speakers * max(speakers - 1, 1) / 2
 
 
 def _deviates(rates: ArrayLike) -> np.ndarray:

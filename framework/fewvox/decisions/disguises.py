@@ -45,8 +45,7 @@ def _spectra(samples: np.ndarray, hop: int) -> np.ndarray:
 
 def _band_powers(spectra: np.ndarray) -> np.ndarray:
     powers = np.pad(np.square(np.abs(spectra)), ((0, 0), (BAND_BINS // 2,) * 2), "symmetric")
-    bins = spectra.shape[1]
-    return sum((powers[:, shift : shift + bins] for shift in range(BAND_BINS)), LEAST_POWER)  # type: ignore[return-value]
+    return sliding_window_view(powers, spectra.shape[1], axis=1).sum(1) + LEAST_POWER
 
 
 def _window(hop: int) -> np.ndarray:

@@ -80,7 +80,8 @@ def join_probes(recogniser: Recogniser, takes: Sequence[Clip]) -> list[Clip]:
     speakers = len({take.speaker for take in takes})
     short, joined = cut_probes(recogniser, takes, JOINED_PROBES * speakers), []
     for places in indices_by((probe.speaker, probe.sample_rate) for probe in short).values():
-        first, samples = short[places[0]], np.hstack([short[place].samples for place in places])
+        first = short[places[0]]
+        samples = np.hstack([np.asarray(short[place].samples) for place in places])
         length = round(LONG_SECONDS * (first.sample_rate or 0))
         starts = range(0, max(len(samples) - length, 0) + 1, length // 8)
         joined += [
