@@ -1,12 +1,16 @@
 """A clip: one stretch of audio and what is known about it."""
 
 import math
+import os
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
 
 STANDARD_INPUT = "-"
 """The path of a clip that is read from a pipe."""
+
+_FLAC_BYTES_PER_SECOND = 16_000
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -26,6 +30,16 @@ class Clip:
     sample_rate: int | None = None
     origin: str | None = None
     """Where the clip was listed, such as `enrol.csv, row 3`."""
+
+    def guess_seconds(self) -> float:
+        """Roughly how long it is, without opening its file."""
+        if self.end is not None:
+            return self.end - self.start
+        if self.samples is not None:
+            return len(self.samples) / (self.sample_rate or 1)
+        with suppress(OSError, ValueError):
+            return os.path.getsize(self.path or "") / _FLAC_BYTES_PER_SECOND  # noqa: PTH202
+        return 0
 
     def problem(self, cause: str) -> str:
         """One line that names the list, the row, the file and the cause."""

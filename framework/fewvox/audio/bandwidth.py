@@ -32,9 +32,10 @@ def is_narrowband(samples: np.ndarray, rate: int, activity: Activity, glance: np
     power = power_spectra(samples, rate, spread(activity.sustained, CLOSE_LOOK_FRAMES))
     levels = power[:, above].reshape(len(power), bands, _BAND_BINS).mean(axis=2)
     drop = power[:, _BELOW].mean() / levels.mean(axis=0).max()
-    is_even = np.quantile(levels, 0.98) < _EVEN * np.median(levels)
+    if not _CLIFF < drop <= _SHEER_CLIFF:
+        return bool(drop > _CLIFF)
     is_long = len(activity.blocks) >= _BLOCKS_WITH_A_FRICATIVE
-    return bool(drop > (_CLIFF if is_even or is_long else _SHEER_CLIFF))
+    return is_long or bool(np.quantile(levels, 0.98) < _EVEN * np.median(levels))
 
 
 def _mean(values: np.ndarray) -> float:

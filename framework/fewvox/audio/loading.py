@@ -1,6 +1,5 @@
 """Loading clips: many at once on threads, one at a time, or as a stream."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -17,11 +16,12 @@ from fewvox.clips import STANDARD_INPUT, Clip, span_problem
 from fewvox.errors import InputError
 from fewvox.files import file_problem
 from fewvox.limits import MAX_CLIP_SECONDS
+from fewvox.runtime import CORES
 
 _MOST_THREADS = 8
 _FILES_PER_JOB = 32
 _SAMPLES_PER_TURN = 1 << 21
-_LONG_SECONDS = 600
+_TINY_SECONDS, _LONG_SECONDS = 2, 600
 _STREAM_BLOCK_SECONDS = 0.25
 
 _Loaded = tuple[int, Audio | str]
@@ -57,7 +57,7 @@ def load_audio(clips: Sequence[Clip], sample_rate: int) -> Iterator[tuple[int, A
         key = clip.path if clip.path and clip.samples is None else index
         by_file.setdefault(key, []).append(index)
     files = list(by_file.values())
-    threads = min(_count_cores(), _MOST_THREADS)
+    threads = 1 if _are_tiny(clips, files) else min(CORES, _MOST_THREADS)
     step = min(len(files) // (8 * threads) + 1, _FILES_PER_JOB)
     finish = partial(_condition, clips, sample_rate)
     jobs = (_decode(clips, files[i : i + step], sample_rate) for i in range(0, len(files), step))
@@ -162,5 +162,8 @@ def _take_turn(job: _Job, finish: _Finish) -> _Turn:
     return list(finish(decoded)), "finished"
 
 
-def _count_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def _are_tiny(clips: Sequence[Clip], files: list[list[int]]) -> bool:
+    """On files of a word or two, more threads only take turns at the interpreter's lock."""
+    some = files[:: len(files) // 8 + 1]
+    seconds = sum(clips[index].guess_seconds() for file in some for index in file[:8])
+    return seconds < _TINY_SECONDS * len(some)

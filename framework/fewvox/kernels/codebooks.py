@@ -1,5 +1,6 @@
 """Vector quantisation: distances, nearest codewords, and k-means by splitting (LBG)."""
 
+import math
 from typing import NamedTuple
 
 import jax
@@ -13,6 +14,7 @@ FAR = -LOG_ZERO
 SPLIT_SPREAD = 0.2
 """How far a split cell's halves start from its mean, in deviations of its widest dimension."""
 STEPS_PER_SPLIT = 2
+NURSERY = 32
 
 
 class Codebook(NamedTuple):
@@ -104,13 +106,14 @@ def kmeans(
     weights = weights.astype(values.dtype)
     # Unlike the weighted mean, the first frame is shared when one input has many sets of weights.
     centre = values[0]
-    values, places = values - centre, jnp.arange(capacity)
-    wanted = places < (capacity if size is None else size)
-    doublings = jnp.ceil(jnp.log2(wanted.sum())).astype(int)
+    values, size = values - centre, capacity if size is None else size
+    doublings = jnp.ceil(jnp.log2(size)).astype(int)
+    steps = STEPS_PER_SPLIT * doublings + 1 + iterations
 
     def lloyd(step: Array, book: Codebook) -> Codebook:
+        places = jnp.arange(len(book.counts))
         may_split = (step % STEPS_PER_SPLIT == 1) | (step > STEPS_PER_SPLIT * doublings)
-        codewords, used = _split_worst(book, wanted & may_split)
+        codewords, used = _split_worst(book, (places < size) & may_split)
         moments = gather_moments(
             lambda block: (
                 places[:, None] == first_least(_centred_distances(block, codewords, used))
@@ -120,10 +123,18 @@ def kmeans(
         )
         return Codebook(moments.means, moments.variances, moments.counts)
 
-    zeros = jnp.zeros((capacity, values.shape[-1]), values.dtype)
-    start = Codebook(zeros, zeros, (places == 0).astype(values.dtype))
-    book = jax.lax.fori_loop(0, STEPS_PER_SPLIT * doublings + 1 + iterations, lloyd, start)
+    zeros = jnp.zeros((1, values.shape[-1]), values.dtype)
+    book, done = Codebook(zeros, zeros, jnp.ones(1, values.dtype)), jnp.asarray(0)
+    if capacity > 2 * NURSERY:  # Its first doublings need not pay for all its empty places.
+        done = jnp.minimum(steps, STEPS_PER_SPLIT * int(math.log2(NURSERY)) + 1)
+        book = jax.lax.fori_loop(0, done, lloyd, _widened(book, NURSERY))
+    book = jax.lax.fori_loop(done, steps, lloyd, _widened(book, capacity))
     return book._replace(codewords=book.codewords + centre)
+
+
+def _widened(book: Codebook, capacity: int) -> Codebook:
+    spare = (0, capacity - len(book.counts))
+    return jax.tree.map(lambda field: jnp.pad(field, [spare, (0, 0)][: field.ndim]), book)
 
 
 def _split_worst(book: Codebook, wanted: Bool[Array, " capacity"]) -> tuple[Array, Array]:

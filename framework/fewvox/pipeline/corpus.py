@@ -3,7 +3,6 @@
 import os
 import warnings
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
 from functools import partial
 from typing import NamedTuple, Self
@@ -25,8 +24,6 @@ CHUNK_CLIPS = 8192
 KEPT_BYTES = 400 * 2**20
 KEPT_AUDIO_BYTES = 64 * 2**20
 """Enough that a small corpus is not decoded again for another feature or the telephone band."""
-BYTES_PER_SECOND = 16_000
-"""About what FLAC needs. It only has to guess a file's length well enough to cut work in chunks."""
 
 
 class Facts(NamedTuple):
@@ -189,7 +186,7 @@ class Corpus:
     ) -> list[list[int]]:
         """The clips' positions, in lots that fit in memory. A group is never split; by default
         the segments of one file stay together, so that it is decoded once."""
-        seconds = [_guess_seconds(entry.clip) for entry in self._entries]
+        seconds = [entry.clip.guess_seconds() for entry in self._entries]
         most_clips = max(1, min(most_clips, CHUNK_CLIPS))
         if cluster := current().cluster:
             most_clips = min(most_clips, len(self) // (4 * cluster.workers) + 1)
@@ -283,16 +280,6 @@ def _rank(entry: _Entry) -> tuple:
     assert entry.facts
     clip, facts = entry.clip, entry.facts
     return clip.speaker or "", clip.text or "", facts.speech_seconds, facts.digest
-
-
-def _guess_seconds(clip: Clip) -> float:
-    if clip.end is not None:
-        return clip.end - clip.start
-    if clip.samples is not None:
-        return len(clip.samples) / (clip.sample_rate or DECODING_RATE)
-    with suppress(OSError, ValueError):
-        return os.path.getsize(clip.path or "") / BYTES_PER_SECOND  # noqa: PTH202
-    return 0
 
 
 def _fill(

@@ -111,7 +111,7 @@ def test_a_long_stereo_recording_is_held_once_and_streams_in_constant_memory(tmp
 
 
 def test_threads_work_a_bounded_way_ahead_and_stop_when_the_reader_does(monkeypatch):
-    monkeypatch.setattr(loading, "_count_cores", lambda: 2)
+    monkeypatch.setattr(loading, "CORES", 2)
     opened, open_recording = [], loading.open_recording
     monkeypatch.setattr(
         loading, "open_recording", lambda clip: opened.append(clip) or open_recording(clip)

@@ -32,6 +32,13 @@ def test_kmeans_fills_its_size_and_is_as_good_as_scikit_learn(size):
     assert distortion < 1.08 * KMeans(size, n_init=3, random_state=0).fit(values).inertia_
 
 
+def test_spare_capacity_changes_no_codeword():
+    values = np.random.default_rng(0).normal(size=(1000, 6)).astype("f") * np.arange(1, 7)
+    for size in (5, 50):
+        tight, roomy = (kmeans(values, np.ones(1000, bool), room, size) for room in (64, 128))
+        np.testing.assert_allclose(roomy.codewords[:size], tight.codewords[:size], atol=1e-4)
+
+
 def test_kmeans_gives_each_of_a_few_frames_its_own_codeword():
     values = np.zeros((1000, 6), "f")
     values[:3] = np.random.default_rng(0).normal(size=(3, 6))
