@@ -48,7 +48,7 @@ def kaldi_seconds(clips, voices):
         weights = text(np.exp(log_weights)).replace("\n", " ")
         Path(f"gmm{n}").write_text(
             f"<DiagGMM> <WEIGHTS> {weights} <MEANS_INVVARS> {text(means / variances)} "
-            f"<INV_VARS> {text(1 / variances)} </DiagGMM>"
+            f"<INV_VARS> {text(1 / variances)} </DiagGMM>\n"
         )
     program = "OMP_NUM_THREADS=1 gmm-global-get-frame-likes --average=true"
     commands = [f"{program} gmm{n} ark:clips.ark ark,t:-" for n in range(len(voices))]

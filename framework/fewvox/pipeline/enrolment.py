@@ -1,7 +1,7 @@
 """Frames → voices: speakers of a like size train together in one compiled call."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -112,10 +112,12 @@ def enrol_utterances(
     learnt = []
     for place, (branch, state) in enumerate(zip(recipe.branches, states, strict=True)):
         pupils = []
-        for label, group in groups.items():
-            takes = [utterances[index].frames[place] for index in group]
-            size = _size(branch.model, label, takes, seconds[label])
-            pupils.append(_Pupil(label, takes, size, padding.key_data(seed, *label)))
+        with blaming(branch.model, "size"):
+            size_of = branch.model.size
+            for label, group in groups.items():
+                takes = [utterances[index].frames[place] for index in group]
+                size = _size(size_of, label, takes, seconds[label])
+                pupils.append(_Pupil(label, takes, size, padding.key_data(seed, *label)))
         learnt.append(_train(branch.model, state, pupils))
     return [
         Voice(*label, seconds[label], telephone, tuple(branch[label] for branch in learnt))
@@ -123,13 +125,14 @@ def enrol_utterances(
     ]
 
 
-def _size(model: Model, label: Label, takes: list[np.ndarray], seconds: float) -> int:
+def _size(
+    size_of: Callable[..., int], label: Label, takes: list[np.ndarray], seconds: float
+) -> int:
     lengths = [len(take) for take in takes]
     try:
         if not any(lengths):
             raise InputError("the feature found no speech")
-        with blaming(model, "size"):
-            size = int(model.size(lengths, seconds))
+        size = int(size_of(lengths, seconds))
         if not 0 <= size <= MAX_VOICE_SIZE:
             raise InputError(f"a voice of size {size} is outside the limit of {MAX_VOICE_SIZE}")
     except InputError as error:
@@ -175,9 +178,9 @@ def _batches(model: Model, pupils: list[_Pupil]) -> Iterator[tuple[Program, list
 
 def _train_batch(background: Any, batch: tuple[Program, list[_Pupil]]) -> dict[Label, Any]:
     program, pupils = batch
-    frames = program.work.row_frames
-    rows = [(padding.as_takes(pupil.takes, frames, pupil.size), pupil.key) for pupil in pupils]
-    stacked = fetch(program(background, padding.stack(rows, program.rows), len(rows)), len(rows))
+    _, takes, sizes, keys = zip(*pupils, *pupils[:1] * (program.rows - len(pupils)), strict=True)
+    rows = padding.stack_takes(takes, program.work.row_frames, sizes), np.stack(keys)
+    stacked = fetch(program(background, rows, len(pupils)), len(pupils))
     _refuse_unusable(program.work.plugin, stacked)
     return dict(zip((pupil.label for pupil in pupils), padding.unstack(stacked), strict=True))
 

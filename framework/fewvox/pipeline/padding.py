@@ -60,16 +60,23 @@ def as_frames(values: Any, lengths: np.ndarray) -> Frames:
 
 def as_takes(clips: Sequence[np.ndarray], length: int, size: int = 0) -> Takes:
     """Clips end to end, padded to `length` frames."""
-    lengths = np.array([len(clip) for clip in clips], np.int32)
-    total = int(lengths.sum())
-    values = np.zeros((length, clips[0].shape[1]), np.float32)
-    np.concatenate(clips, out=values[:total])
-    take, position, own_length = np.zeros((3, length), np.int32)
-    take[:total] = np.repeat(np.arange(len(clips)), lengths)
-    position[:total] = np.arange(total) - np.repeat(lengths.cumsum() - lengths, lengths)
-    own_length[:total], own_length[total:] = np.repeat(lengths, lengths), 1
-    arrays: Any = values, np.arange(length) < total, take, position, own_length, np.int32(size)
-    return Takes(*[*arrays, capacity_for(size)])
+    return jax.tree.map(lambda leaf: leaf[0], stack_takes([clips], length, [size]))
+
+
+def stack_takes(voices: Sequence[Sequence[np.ndarray]], length: int, sizes: Sequence[int]) -> Takes:
+    """`as_takes` for each voice, along a leading axis. Their sizes must share a capacity."""
+    values = np.zeros((len(voices), length, voices[0][0].shape[1]), np.float32)
+    totals = [sum(map(len, clips)) for clips in voices]
+    for row, clips, total in zip(values, voices, totals, strict=True):
+        np.concatenate(clips, out=row[:total])
+    mask = np.arange(length) < np.array(totals)[:, None]
+    lengths = np.array([len(clip) for clips in voices for clip in clips])
+    take, position, own_length = np.zeros((3, *mask.shape), np.int32)
+    take[mask] = np.repeat([number for clips in voices for number in range(len(clips))], lengths)
+    position[mask] = np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
+    own_length[mask], own_length[~mask] = np.repeat(lengths, lengths), 1
+    arrays: Any = values, mask, take, position, own_length, np.array(sizes, np.int32)
+    return Takes(*[*arrays, capacity_for(sizes[0])])
 
 
 def stack(trees: Sequence[Any], rows: int) -> Any:
