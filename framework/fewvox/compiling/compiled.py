@@ -45,7 +45,7 @@ class Compiled:
         shortcut = f"{source} {signature}" if source else None
         if shortcut and (found := store.follow(shortcut, len(leaves))):
             return found
-        results = []
+        results: list[Any] = []
 
         @jax.jit
         def flat(*leaves: Any) -> list[Any]:

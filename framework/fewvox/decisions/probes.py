@@ -9,7 +9,8 @@ import soxr
 
 from fewvox.audio import load_audio
 from fewvox.clips import Clip
-from fewvox.pipeline.corpus import DECODING_RATE, TELEPHONE_RATE, Corpus
+from fewvox.pipeline.corpus import Corpus
+from fewvox.pipeline.decoding import DECODING_RATE, TELEPHONE_RATE
 from fewvox.pipeline.padding import indices_by, key_data
 from fewvox.pipeline.recogniser import Recogniser
 

@@ -11,7 +11,8 @@ from fewvox.decisions.disguises import disguises
 from fewvox.decisions.strangers import Evidence, Strangers
 from fewvox.errors import InputError
 from fewvox.pipeline.background import needs_background
-from fewvox.pipeline.corpus import TELEPHONE_RATE, Corpus
+from fewvox.pipeline.corpus import Corpus
+from fewvox.pipeline.decoding import TELEPHONE_RATE
 from fewvox.pipeline.recogniser import Recogniser
 
 ENOUGH_SPEAKERS = 24

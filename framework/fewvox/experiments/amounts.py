@@ -11,7 +11,8 @@ from fewvox.audio import load_audio
 from fewvox.audio.activity import BLOCK_SECONDS, find_activity
 from fewvox.errors import FewvoxWarning, InputError
 from fewvox.experiments.protocol import Protocol
-from fewvox.pipeline.corpus import DECODING_RATE, TELEPHONE_RATE, Corpus
+from fewvox.pipeline.corpus import Corpus
+from fewvox.pipeline.decoding import DECODING_RATE, TELEPHONE_RATE
 from fewvox.pipeline.enrolment import label_of
 from fewvox.pipeline.padding import indices_by
 from fewvox.recipes.recipe import Recipe

@@ -146,7 +146,7 @@ class Gallery:
     ) -> Iterator[Turn]:
         """The turns in one recording of any length, each as soon as it has ended."""
         from fewvox.gallery.timeline import follow
-        from fewvox.pipeline.corpus import DECODING_RATE
+        from fewvox.pipeline.decoding import DECODING_RATE
 
         clips = read_clips(source, channel=channel)
         if len(clips) != 1:

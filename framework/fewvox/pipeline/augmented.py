@@ -5,7 +5,8 @@ from fewvox.augment import Augmentation
 from fewvox.clips import Clip
 from fewvox.errors import InputError
 from fewvox.interfaces.feature import Feature
-from fewvox.pipeline.corpus import DECODING_RATE, Corpus, Utterance
+from fewvox.pipeline.corpus import Corpus, Utterance
+from fewvox.pipeline.decoding import DECODING_RATE
 
 
 def augmented(

@@ -75,8 +75,9 @@ def stack_takes(voices: Sequence[Sequence[np.ndarray]], length: int, sizes: Sequ
     take[mask] = np.repeat([number for clips in voices for number in range(len(clips))], lengths)
     position[mask] = np.arange(lengths.sum()) - np.repeat(lengths.cumsum() - lengths, lengths)
     own_length[mask], own_length[~mask] = np.repeat(lengths, lengths), 1
-    arrays: Any = values, mask, take, position, own_length, np.array(sizes, np.int32)
-    return Takes(*[*arrays, capacity_for(sizes[0])])
+    capacity = capacity_for(sizes[0])
+    fields: Any = values, mask, take, position, own_length, np.array(sizes, np.int32), capacity
+    return Takes(*fields)
 
 
 def stack(trees: Sequence[Any], rows: int) -> Any:

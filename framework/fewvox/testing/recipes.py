@@ -9,7 +9,8 @@ import soxr
 
 from fewvox.clips import Clip
 from fewvox.pipeline.background import Background
-from fewvox.pipeline.corpus import TELEPHONE_RATE, Corpus
+from fewvox.pipeline.corpus import Corpus
+from fewvox.pipeline.decoding import TELEPHONE_RATE
 from fewvox.pipeline.recogniser import Recogniser
 from fewvox.recipes.recipe import Recipe
 from fewvox.testing import suite

@@ -6,7 +6,7 @@ import soundfile
 
 import fewvox
 from fewvox import Clip, FewvoxWarning, InputError
-from fewvox.pipeline import corpus
+from fewvox.pipeline import decoding
 from fewvox.synthetic import SAMPLE_RATE, speech_clips, word_clips
 
 
@@ -138,14 +138,14 @@ def test_strangers_do_not_move_the_threshold():
 
 
 def test_compared_recipes_share_their_features(result, enrol, test, monkeypatch):
-    extracted, extract = [], corpus.extract
+    extracted, extract = [], decoding.extract
 
     def counted(requests):
         frames = extract(requests)
         extracted.extend(frames)
         return frames
 
-    monkeypatch.setattr(corpus, "extract", counted)
+    monkeypatch.setattr(decoding, "extract", counted)
     small = fewvox.load_recipe("vq", {"model.codewords": 2})
     comparison = fewvox.compare([small, "vq"], enrol, test)
     assert len(extracted) == len(enrol) + len(test)
