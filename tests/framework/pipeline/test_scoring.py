@@ -105,9 +105,10 @@ def test_narrowband_on_either_side_puts_both_sides_in_the_telephone_band():
     assert named(mixed, mixed.score(Corpus(tests))) == [clip.speaker for clip in tests]
 
 
-def test_new_lengths_and_batches_compile_nothing():
+def test_after_one_clip_in_each_bucket_no_length_or_batch_compiles():
     recogniser, compilations = train("gmm-linear"), []
-    recogniser.score(Corpus(SPEECH[1]))
+    for seconds in (0.5, 1.5, 3, 6):
+        recogniser.score(Corpus(speech_clips(1, seconds=seconds)))
 
     def count(event, *_, **__):
         compilations.extend([event] * event.endswith("backend_compile_duration"))
