@@ -87,3 +87,12 @@ def test_linear_algebra_runs_on_threads_and_again_from_the_cache(tmp_path, cache
 def test_programs_that_differ_only_in_an_unused_argument_are_kept_apart():
     doubled = fewvox.compiled(lambda unused, values: 2 * values)
     assert [doubled(np.zeros(size, "f"), np.float32(4)) for size in (3, 5)] == [8, 8]
+
+
+def test_programs_that_differ_only_in_a_large_constant_are_kept_apart():
+    def weighed(seed, values):
+        return values * np.random.default_rng(seed).random(5000, np.float32)
+
+    for seed in (1, 2):
+        ones = np.ones(5000, np.float32)
+        np.testing.assert_array_equal(fewvox.compiled(weighed, seed)(ones), weighed(seed, ones))

@@ -37,24 +37,36 @@ def follow(shortcut: str, inputs: int) -> Runner | None:
 
 def obtain(lowered: jax.stages.Lowered, inputs: int, results: Any, shortcut: str | None) -> Runner:
     """A lowered program, loaded or else compiled and stored."""
-    # The text leaves out unused arguments, but an executable still checks their shapes.
-    name = hashlib.sha256(f"{lowered.in_avals} {lowered.as_text()}".encode()).hexdigest()
-    try:
-        executable = _load(_path(name), inputs, results)
-    except Exception:
-        executable = lowered.compile()
-        # A program that calls back into Python cannot be stored, and the disk may be full.
-        with suppress(Exception):
-            _write(name, serialize(executable)[0])
-    if shortcut:
-        with suppress(Exception):
-            _write(shortcut, dump_state((name, results.unflatten([0] * results.num_leaves))))
+    with suppress(Exception):
+        executable = _load(_path(name := _name(lowered)), inputs, results)
+        _link(shortcut, name, results)
+        return runner(executable, results)
+    executable = lowered.compile()
+    # A program that calls back into Python cannot be stored, and the disk may be full.
+    with suppress(Exception):
+        _write(name := _name(lowered), serialize(executable)[0])
+        _link(shortcut, name, results)
     return runner(executable, results)
 
 
 def runner(executable: Callable[..., Any], results: Any) -> Runner:
     """Gives a function of flat arrays its results' structure back."""
     return lambda leaves: results.unflatten(executable(*leaves))
+
+
+def _name(lowered: jax.stages.Lowered) -> str:
+    """The text alone would not do: it omits unused arguments, whose shapes an executable checks,
+    and from JAX 0.12 the values of large constants, which an executable holds."""
+    digest = hashlib.sha256(f"{lowered.args_info} {lowered.as_text()}".encode())
+    for constant in lowered._lowering.const_args:
+        digest.update(np.asarray(constant).tobytes())
+    return digest.hexdigest()
+
+
+def _link(shortcut: str | None, name: str, results: Any) -> None:
+    if shortcut:
+        with suppress(Exception):
+            _write(shortcut, dump_state((name, results.unflatten([0] * results.num_leaves))))
 
 
 def _load(path: Path, inputs: int, results: Any) -> Any:
