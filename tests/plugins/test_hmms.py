@@ -66,6 +66,7 @@ def test_the_hmvqm_update_follows_the_papers_equations(eta, neighbours):
     assert score(model, background, after, TEST) == pytest.approx(total / len(TEST), abs=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore::DeprecationWarning:hmmlearn")
 @pytest.mark.parametrize("codebook", ["shared", "speaker"])
 def test_the_discrete_hmm_matches_hmmlearn(codebook):
     model = DiscreteHmm(states=3, symbols=8, codebook=codebook, symbol_floor=1e-12)

@@ -61,6 +61,7 @@ def test_fusion_weighs_the_cohorts_scores_too(scores):
         Fusion((1.0, 1.0, 1.0)).apply(None, scores)
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning:sklearn")
 def test_calibration_matches_balanced_logistic_regression():
     rng = np.random.default_rng(1)
     targets = rng.random((200, 20)) < 0.1

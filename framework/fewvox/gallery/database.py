@@ -104,7 +104,11 @@ def _connected(path: Path) -> Iterator[sqlite3.Connection]:
     try:
         with closing(
             sqlite3.connect(
-                address, BUSY_SECONDS, uri=True, isolation_level=None, check_same_thread=False
+                address,
+                timeout=BUSY_SECONDS,
+                uri=True,
+                isolation_level=None,
+                check_same_thread=False,
             )
         ) as connection:
             connection.execute("PRAGMA trusted_schema = OFF")
