@@ -116,7 +116,7 @@ def test_after_one_clip_in_each_bucket_no_length_or_batch_compiles():
     jax.monitoring.register_event_duration_secs_listener(count)
     try:
         for clips, seconds in [(1, 0.9), (3, 1.3), (40, 1.7), (2, 7.1), (1, 35)]:
-            recogniser.score(Corpus(speech_clips(clips, seconds=seconds)))
+            recogniser.score(Corpus(speech_clips(1, seconds=seconds) * clips))
         assert not compilations
         jax.jit(lambda x: x + 1)(0)
         assert compilations
