@@ -12,6 +12,7 @@ from harness import FEWVOX, SPEECH, header, row, run_chosen, seconds_of, timed_p
 
 import fewvox
 from fewvox import measures
+from fewvox.audio import load_audio
 
 ENROL, TEST = SPEECH / "read/enrol-10s.csv", SPEECH / "read/test-2s.csv"
 
@@ -69,8 +70,11 @@ def long_clips():
 def crowd(speakers=10_000):
     """Each of them is a different three seconds of the background recordings."""
     paths = [path for path, *_ in rows_of(SPEECH / "read/background.csv")]
-    starts = np.linspace(0, 5, speakers // len(paths) + 1).round(2)
-    spans = [(path, start, start + 3) for path in paths for start in starts][:speakers]
+    paths = [path for path in paths if soundfile.info(path).duration > 9]
+    starts = np.linspace(0, 6, speakers // len(paths) + 2).round(2)
+    pieces = [fewvox.Clip("", path, start=at, end=at + 3) for path in paths for at in starts]
+    spoken = [pieces[n] for n, audio in load_audio(pieces, 16000) if not isinstance(audio, str)]
+    spans = sorted((clip.path, clip.start, clip.end) for clip in spoken)[:speakers]
     write("crowd.csv", [(path, f"s{n}", *span) for n, (path, *span) in enumerate(spans)])
     enrolling = timed_process(*FEWVOX, "enrol", "crowd", "crowd.csv", "--quiet", "--json")
     clip, gallery = fewvox.read_clips(TEST)[0], fewvox.Gallery("crowd")

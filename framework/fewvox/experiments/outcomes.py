@@ -48,7 +48,7 @@ def run(protocol: Protocol, recipe: Recipe) -> Outcome:
         else:
             scores = recogniser.score(protocol.test)
             named = _named(protocol, recogniser, scores)
-            scores = scores[:, columns]
+            scores = np.take(scores, columns, axis=1)
     seconds["enrol"] += seconds.pop("background", 0.0)
     return Outcome(
         scores,

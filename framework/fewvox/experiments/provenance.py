@@ -12,7 +12,6 @@ import numpy as np
 
 from fewvox.devices import current_devices
 from fewvox.experiments.protocol import Protocol
-from fewvox.pipeline.corpus import Corpus
 from fewvox.recipes.recipe import Recipe
 
 
@@ -33,7 +32,10 @@ def data_hash(protocol: Protocol) -> str:
     background = protocol.background
     others = background.corpus if background else None
     corpora = protocol.enrol, protocol.test, protocol.strangers, others
-    digest = hashlib.sha256(json.dumps([_contents(corpus) for corpus in corpora]).encode())
+    digest = hashlib.sha256()
+    for role, corpus in enumerate(corpora):
+        for clip, facts in zip(corpus.clips, corpus.facts, strict=True) if corpus else ():
+            digest.update(repr((role, clip.speaker, clip.text, facts and facts.digest)).encode())
     if background and not background.corpus:
         digest.update(background.to_bytes())
     if trials := protocol.trials:
@@ -41,15 +43,6 @@ def data_hash(protocol: Protocol) -> str:
         for column in (trials.enrol_index, trials.test_index, trials.targets):
             digest.update(column.tobytes())
     return f"sha256:{digest.hexdigest()}"
-
-
-def _contents(corpus: Corpus | None) -> list[tuple[str, str, str]]:
-    if corpus is None:
-        return []
-    return [
-        (clip.speaker or "", clip.text or "", facts.digest if facts else "")
-        for clip, facts in zip(corpus.clips, corpus.facts, strict=True)
-    ]
 
 
 @cache

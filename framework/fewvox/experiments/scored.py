@@ -59,9 +59,18 @@ class Trials:
         """Every scored pair. A clip's own speaker stays in even with no score, as a miss."""
         counted = np.isfinite(rankings.scores)
         counted[np.arange(len(counted)), rankings.truth] = True
-        clip, enrolled = (index.astype(np.int32) for index in np.nonzero(counted))
-        speaker = rankings.truth.astype(np.int32)[clip]
-        scores = rankings.scores[counted]
+        clips, speakers = counted.shape
+        # There may be tens of millions, so each takes as few bytes as it can.
+        small, chosen = np.min_scalar_type(speakers), slice(None) if counted.all() else counted
+        clip, enrolled, speaker, scores = (
+            np.broadcast_to(column, counted.shape)[chosen].ravel()
+            for column in (
+                np.arange(clips, dtype=np.int32)[:, None],
+                np.arange(speakers, dtype=small),
+                rankings.truth.astype(small)[:, None],
+                rankings.scores,
+            )
+        )
         return cls(
             rankings.speakers, rankings.clips, enrolled, clip, enrolled == speaker, scores, speaker
         )

@@ -1,5 +1,6 @@
 """Verification measures: the detection curve, EER, minDCF and Cllr."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
@@ -14,6 +15,7 @@ from fewvox.measures.resampling import (
 
 TARGET_PRIOR = 0.01
 _INTERVAL_THRESHOLDS = 41
+_BLOCK_TRIALS = 2**20
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,10 +55,12 @@ def cllr(targets: np.ndarray, nontargets: np.ndarray) -> float:
     A trial with no score offers no evidence, so it counts as a ratio of one.
     """
 
-    def bits(evidence_against: np.ndarray) -> float:
+    def nats(evidence_against: np.ndarray) -> float:
         known = np.where(np.isfinite(evidence_against), evidence_against, 0)
-        softplus = np.maximum(known, 0) + np.log1p(np.exp(-np.abs(known)))
-        return float(softplus.mean(dtype=np.float64) / np.log(2))
+        return float(np.sum(np.maximum(known, 0) + np.log1p(np.exp(-np.abs(known))), dtype=float))
+
+    def bits(against: np.ndarray) -> float:
+        return sum(nats(against[block]) for block in _blocks(against)) / len(against) / math.log(2)
 
     return (bits(-targets) + bits(nontargets)) / 2
 
@@ -78,9 +82,11 @@ def eer_interval(
     corners = np.clip([corners - 1, corners], 0, len(curve.thresholds) - 1)
     thresholds = curve.thresholds[sorted({0, *corners.ravel(), len(curve.thresholds) - 1})]
 
-    cells = (speaker * 2 + is_target) * len(thresholds) + np.searchsorted(thresholds, scores)
-    width = 2 * len(thresholds)
-    counts = np.bincount(cells, minlength=(int(speaker.max()) + 1) * width).reshape(-1, width)
+    counts = np.zeros((int(speaker.max()) + 1, 2 * len(thresholds)), np.intp)
+    for block in _blocks(scores):
+        kinds = 2 * speaker[block].astype(np.intp) + is_target[block]
+        cells = kinds * len(thresholds) + np.searchsorted(thresholds, scores[block])
+        counts += np.bincount(cells, minlength=counts.size).reshape(counts.shape)
     counts = counts[counts.any(axis=1)]
     rejected = counts.reshape(len(counts), 2, -1).cumsum(axis=2).reshape(len(counts), -1)
 
@@ -91,6 +97,10 @@ def eer_interval(
     # The mean of two rates varies as much as one rate among this many trials.
     targets = int(np.count_nonzero(is_target))
     return at_least_wilsons(resampled, curve.eer, 4 * targets * (1 - targets / len(is_target)))
+
+
+def _blocks(trials: np.ndarray) -> list[slice]:
+    return [slice(at, at + _BLOCK_TRIALS) for at in range(0, len(trials), _BLOCK_TRIALS)]
 
 
 def _crossing(misses: np.ndarray, false_alarms: np.ndarray) -> np.ndarray:

@@ -6,9 +6,9 @@ from fewvox.clips import Clip
 from fewvox.pipeline.padding import indices_by
 from fewvox.runtime import current
 
-CHUNK_SECONDS = 7200
-CHUNK_CLIPS = 8192
-LONGEST_FILE_SECONDS = 3 * CHUNK_SECONDS
+CHUNK_SECONDS = 3600
+CHUNK_CLIPS = 4096
+LONGEST_FILE_SECONDS = 4 * CHUNK_SECONDS
 """More segments of one file than this are split, though it is then decoded again."""
 
 

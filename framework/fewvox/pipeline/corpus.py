@@ -16,7 +16,9 @@ from fewvox.pipeline.chunking import CHUNK_CLIPS, split_work
 from fewvox.pipeline.decoding import Entry, Facts, decode, feature_keys
 from fewvox.runtime import Result, current, spread
 
-KEPT_BYTES = 400 * 2**20
+KEPT_BYTES = 256 * 2**20
+MOST_CHUNKS_KEPT = 8
+"""Of a larger job, the little that could be kept would not repay its memory."""
 
 
 class Utterance(NamedTuple):
@@ -93,9 +95,11 @@ class Corpus:
         return part
 
     def analyse(self, features: Sequence[Feature] = ()) -> None:
-        """Fills in `facts` and `problems`, and extracts `features` on the way."""
-        for _ in self.map(partial(Corpus.decode, features=features)):
-            pass
+        """Fills in `facts` and `problems`, and extracts `features` while they can be kept."""
+        wanted = list(features)
+        for chunk, _ in self.map(partial(Corpus.decode, features=wanted)):
+            if not any(self._entries[index].frames for index in chunk):
+                wanted.clear()
 
     def decode(self, features: Sequence[Feature], telephone: bool | None = None) -> None:
         """Computes what is missing, here and all at once; None means each clip's own band."""
@@ -140,14 +144,13 @@ class Corpus:
         chunks = self.chunks() if chunks is None else chunks
         parts = [self.subset(chunk) for chunk in chunks]
         tasks = list(zip(parts, *extras, strict=True))
-        kept = 0
+        room = KEPT_BYTES if len(chunks) <= MOST_CHUNKS_KEPT else 0
         for chunk, part, (result, learnt) in zip(
             chunks, parts, spread(partial(_run_on_part, function), tasks), strict=True
         ):
             for entry, (facts, problem) in zip(part._entries, learnt, strict=True):
                 entry.facts, entry.problem = facts, problem
-                kept += entry.kept_bytes
-                if kept > KEPT_BYTES:
+                if (room := room - entry.kept_bytes) < 0:
                     entry.frames = entry.audio = None
             yield chunk, result
 

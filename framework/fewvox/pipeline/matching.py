@@ -103,7 +103,7 @@ class Matcher:
         return Work(step, self.model, method, row_frames, self.model.block_frames)
 
     def _calls(
-        self, layouts: list[Rows], step: Any
+        self, layouts: Iterator[Rows], step: Any
     ) -> Iterator[tuple[Program | None, Program, Rows]]:
         for rows in layouts:
             score = Program(self.work(step, rows.row_frames))

@@ -10,6 +10,8 @@ from fewvox.pipeline.padding import as_frames, equal_pieces, frame_bucket, indic
 
 LONGEST_ROW = 4096
 """A longer clip is scored in equal pieces and gets their mean, which bounds memory."""
+LOT_FRAMES = 2**16
+"""About how many padded frames are laid out at a time."""
 
 
 class Rows(NamedTuple):
@@ -38,7 +40,7 @@ class Rows(NamedTuple):
         return as_frames(values, lengths)
 
 
-def lay_out(frames: Sequence[np.ndarray], clips: Sequence[int], tile: int | None) -> list[Rows]:
+def lay_out(frames: Sequence[np.ndarray], clips: Sequence[int], tile: int | None) -> Iterator[Rows]:
     """The rows of the given clips, cut into tiles of that many frames if `tile` is given."""
     pieces = [
         (clip, piece)
@@ -47,10 +49,10 @@ def lay_out(frames: Sequence[np.ndarray], clips: Sequence[int], tile: int | None
     ]
     buckets = indices_by(tile or frame_bucket(len(piece)) for _, piece in pieces)
     totals = np.array([len(clip) for clip in frames], np.float32)
-    return [
-        _fill([pieces[place] for place in places], length, totals)
-        for length, places in buckets.items()
-    ]
+    for length, places in buckets.items():
+        ends = np.cumsum([max(length, len(pieces[place][1])) for place in places])
+        for lot in indices_by(((ends - 1) // LOT_FRAMES).tolist()).values():
+            yield _fill([pieces[places[index]] for index in lot], length, totals)
 
 
 def _fill(pieces: list[tuple[int, np.ndarray]], length: int, totals: np.ndarray) -> Rows:
