@@ -39,16 +39,15 @@ def run(protocol: Protocol, recipe: Recipe) -> Outcome:
         recogniser = Recogniser.train(
             recipe, protocol.enrol, background=background, seed=protocol.seed
         )
-        places = {speaker: place for place, speaker in enumerate(recogniser.speakers)}
-        columns = np.array([places[speaker] for speaker in protocol.speakers])
         named = None
         if trials := protocol.trials:
-            voices = columns[trials.enrol_index]
+            places = {speaker: place for place, speaker in enumerate(recogniser.speakers)}
+            voices = np.array([places[name] for name in trials.enrol_names])[trials.enrol_index]
             scores = recogniser.score_pairs(protocol.test, trials.test_index, voices)
         else:
             scores = recogniser.score(protocol.test)
             named = _named(protocol, recogniser, scores)
-            scores = np.take(scores, columns, axis=1)
+            assert recogniser.speakers == protocol.speakers
     seconds["enrol"] += seconds.pop("background", 0.0)
     return Outcome(
         scores,

@@ -1,5 +1,6 @@
 """A corpus: clips that are decoded on demand, and whose frames are kept for the next recipe."""
 
+import sys
 import warnings
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -12,12 +13,12 @@ from fewvox.audio import NO_SPEECH
 from fewvox.clips import Clip
 from fewvox.errors import FewvoxWarning, InputError
 from fewvox.interfaces.feature import Feature
-from fewvox.pipeline.chunking import CHUNK_CLIPS, split_work
+from fewvox.pipeline.chunking import split_work
 from fewvox.pipeline.decoding import Entry, Facts, decode, feature_keys
 from fewvox.runtime import Result, current, spread
 
 KEPT_BYTES = 256 * 2**20
-MOST_CHUNKS_KEPT = 8
+MOST_CHUNKS_KEPT = 16
 """Of a larger job, the little that could be kept would not repay its memory."""
 
 
@@ -128,7 +129,7 @@ class Corpus:
         return utterances
 
     def chunks(
-        self, groups: Iterable[Sequence[int]] | None = None, most_clips: int = CHUNK_CLIPS
+        self, groups: Iterable[Sequence[int]] | None = None, most_clips: int = sys.maxsize
     ) -> list[list[int]]:
         """The clips' positions, in lots that fit in memory; see `split_work`."""
         return split_work(self.clips, groups, most_clips)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -95,10 +96,22 @@ def _audio_of(
         if isinstance(audio, str):
             entry.problem = audio
             continue
-        entry.facts = Facts(*(getattr(audio, name) for name in Facts._fields))
+        entry.facts = Facts(
+            _shared(audio.duration),
+            _shared(audio.speech_seconds),
+            audio.narrowband,
+            _shared(audio.clipped),
+            audio.digest,
+        )
         if (room := room - audio.samples.nbytes) >= 0:
             entry.audio = audio
         yield undecoded[place], audio
+
+
+@lru_cache(maxsize=4096)
+def _shared(number: float) -> float:
+    """A million clips have few distinct lengths, so they need few float objects."""
+    return number
 
 
 def feature_keys(features: Sequence[Feature]) -> list[str]:

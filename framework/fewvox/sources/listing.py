@@ -80,7 +80,7 @@ class Locator:
         _, path, cause = self._latest
         if cause and not self._listing.allow_missing:
             self._listing.problems.append(f"{origin}: {path}: {cause}")
-        return path
+        return sys.intern(path)
 
     def _search(self, written: str) -> tuple[str, str | None]:
         if "://" in written:
