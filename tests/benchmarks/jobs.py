@@ -60,7 +60,7 @@ def job_of(*command, **environment):
 if __name__ == "__main__":
     header(
         *["Recipe", "Job, s", "Error, %", "Peer", "Its job, s", "Its error, %", "Speed-up"],
-        *["Process, s", "Peer's process, s", "First run, s", "Peak, MB"],
+        *["Process, s", "Peer's process, s", "First run, s", "Peak, MiB"],
     )
     for recipe, data, peer in JOBS:
         if recipe in sys.argv[1:] or not sys.argv[1:]:

@@ -132,7 +132,7 @@ def hmm(voice_count=4000, scored=400, clip_count=500):
         f"train {voice_count} voices",
         training,
         their_training,
-        f"{their_training / training:.0f}×",
+        f"{their_training / training:.1f}×",
         "",
     )
     speed_up = f"{their_scoring / scoring:.0f}×"

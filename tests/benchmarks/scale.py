@@ -44,7 +44,7 @@ def evaluate(label, recipe, enrol, test, repeats=2):
 
 
 def growth():
-    header("Test clips", "Recipe", "Process, s", "Peak, MB")
+    header("Test clips", "Recipe", "Process, s", "Peak, MiB")
     for times in (1, 10, 30):
         test = write("copies.csv", copies(rows_of(TEST), times))
         for recipe in ("voice", "gmm-fixed"):
@@ -57,7 +57,7 @@ def long_clips():
         with soundfile.SoundFile(name, "w", rate, 1) as file:
             for _ in range(seconds * rate // len(samples)):
                 file.write(samples)
-    header("Input", "Recipe", "Process, s", "Peak, MB")
+    header("Input", "Recipe", "Process, s", "Peak, MiB")
     among = write("among.csv", [*rows_of(TEST), ("ten-minutes.wav", "121", "", "")])
     alone = write("alone.csv", [("three-hours.wav", "121", "", "")])
     enrolled = write("enrolled.csv", [*rows_of(ENROL), ("three-hours.wav", "121", "", "")])
@@ -79,7 +79,7 @@ def crowd(speakers=10_000):
     enrolling = timed_process(*FEWVOX, "enrol", "crowd", "crowd.csv", "--quiet", "--json")
     clip, gallery = fewvox.read_clips(TEST)[0], fewvox.Gallery("crowd")
     opening = seconds_of(lambda: fewvox.Gallery("crowd").identify(clip))[0]
-    header("Speakers", "Enrol, s", "Peak, MB", "File, MB", "Open and answer, s", "Answer, ms")
+    header("Speakers", "Enrol, s", "Peak, MiB", "File, MiB", "Open and answer, s", "Answer, ms")
     row(
         *[f"{speakers:,}", enrolling.seconds, round(enrolling.megabytes)],
         *[Path("crowd").stat().st_size >> 20, opening],
@@ -88,7 +88,7 @@ def crowd(speakers=10_000):
 
 
 def million():
-    header("Input", "Recipe", "Process, s", "Peak, MB")
+    header("Input", "Recipe", "Process, s", "Peak, MiB")
     clips = [(path, speaker, start, start + 1) for path, speaker, start, _ in rows_of(TEST)]
     test = write("million.csv", islice(cycle(clips), 1_000_000))
     evaluate("a million rows of one second", "voice", ENROL, test, repeats=1)
