@@ -10,7 +10,7 @@ import soxr
 from fewvox.audio import load_audio
 from fewvox.clips import Clip
 from fewvox.pipeline.corpus import Corpus
-from fewvox.pipeline.decoding import DECODING_RATE, TELEPHONE_RATE
+from fewvox.pipeline.decoding import TELEPHONE_RATE, decoding_rate
 from fewvox.pipeline.padding import indices_by, key_data
 from fewvox.pipeline.recogniser import Recogniser
 
@@ -59,7 +59,7 @@ def cut_probes(recogniser: Recogniser, takes: Sequence[Clip], most: int) -> list
         for places in by_speaker
         for place in _shuffled(places)[:share]
     ]
-    rate = max(DECODING_RATE, *(feature.sample_rate for feature in recipe.features))
+    rate = decoding_rate(recipe.features)
     seconds = PHRASE_SECONDS if recipe.text_dependent else PROBE_SECONDS
     probes: list[list[Clip]] = [[] for _ in chosen]
     for index, audio in load_audio([take for take, _ in chosen], rate):

@@ -12,7 +12,7 @@ from fewvox.audio.activity import BLOCK_SECONDS, find_activity
 from fewvox.errors import FewvoxWarning, InputError
 from fewvox.experiments.protocol import Protocol
 from fewvox.pipeline.corpus import Corpus
-from fewvox.pipeline.decoding import DECODING_RATE, TELEPHONE_RATE
+from fewvox.pipeline.decoding import TELEPHONE_RATE, decoding_rate
 from fewvox.pipeline.enrolment import label_of
 from fewvox.pipeline.padding import indices_by
 from fewvox.recipes.recipe import Recipe
@@ -35,7 +35,7 @@ def with_less_speech(protocol: Protocol, recipe: Recipe, amounts: Mapping[str, A
     The audio itself is cut, so that no feature can draw on what lies beyond the cut.
     """
     enrol, test, strangers = protocol.enrol, protocol.test, protocol.strangers
-    rate = max(DECODING_RATE, *(feature.sample_rate for feature in recipe.features))
+    rate = decoding_rate(recipe.features)
     if takes := amounts.get(ENROL_TAKES):
         groups = takes_by_voice(enrol, recipe)
         _warn_of_shortfall(map(len, groups), takes, ENROL_TAKES, "voices")

@@ -146,12 +146,12 @@ class Gallery:
     ) -> Iterator[Turn]:
         """The turns in one recording of any length, each as soon as it has ended."""
         from fewvox.gallery.timeline import follow
-        from fewvox.pipeline.decoding import DECODING_RATE
+        from fewvox.pipeline.decoding import decoding_rate
 
         clips = read_clips(source, channel=channel)
         if len(clips) != 1:
             raise InputError(f"a timeline is of one recording, not {len(clips)}")
-        rate = max(DECODING_RATE, *(feature.sample_rate for feature in self.recipe.features))
+        rate = decoding_rate(self.recipe.features)
         return follow(clips[0], self.listen(rate, closed_set=closed_set, false_alarms=false_alarms))
 
     def warm_up(self) -> None:

@@ -6,14 +6,14 @@ from fewvox.clips import Clip
 from fewvox.errors import InputError
 from fewvox.interfaces.feature import Feature
 from fewvox.pipeline.corpus import Corpus, Utterance
-from fewvox.pipeline.decoding import DECODING_RATE
+from fewvox.pipeline.decoding import decoding_rate
 
 
 def augmented(
     corpus: Corpus, feature: Feature, telephone: bool, augmentation: Augmentation, seed: int
 ) -> list[Utterance]:
     """Every piece of every variant of the clips, but for pieces left with no speech."""
-    clips, rate = corpus.clips, max(DECODING_RATE, feature.sample_rate)
+    clips, rate = corpus.clips, decoding_rate([feature])
     originals = []
     for index, audio in sorted(load_audio(clips, rate), key=lambda loaded: loaded[0]):
         if isinstance(audio, str):

@@ -51,6 +51,11 @@ class Entry:
         return Entry, (replace(self.clip, path=path), self.facts, self.problem)
 
 
+def decoding_rate(features: Sequence[Feature]) -> int:
+    """The rate at which audio is decoded for these features."""
+    return max([DECODING_RATE, *(feature.sample_rate for feature in features)])
+
+
 def decode(entries: list[Entry], features: Sequence[Feature], telephone: bool | None) -> None:
     """Computes the frames that are missing; None means each clip's own band."""
     names = feature_keys(features)
@@ -61,7 +66,7 @@ def decode(entries: list[Entry], features: Sequence[Feature], telephone: bool | 
         name: {False: feature, True: feature.telephone()}
         for name, feature in zip(names, features, strict=True)
     }
-    rate = max([DECODING_RATE, *(feature.sample_rate for feature in features)])
+    rate = decoding_rate(features)
 
     def requests(advance: Callable[[int], None]) -> Iterator[Request]:
         for index, audio in _audio_of(missing, rate, advance):
