@@ -180,7 +180,8 @@ def test_missing_files_can_be_left_for_later(folder):
         ("list.jsonl", '{"path": "d/a.wav"}\n{"path": ', "row 2: is not valid JSON"),
         ("list.jsonl", '{"speaker": "ana"}', "row 1: has no `path`"),
         ("list.jsonl", '{"path": "d/a.wav", "speaker": ["a"]}', "speaker must be text"),
-        ("list.jsonl", "[" * 5000, " 1: "),
+        # Deep enough that every supported Python gives up on it.
+        ("list.jsonl", "[" * 1_000_000, "expected an object"),
         ("list.jsonl.gz", b"plain", "not a gzipped file"),
     ],
     ids=lambda value: str(value)[:24],
