@@ -30,6 +30,8 @@ class Clip:
     sample_rate: int | None = None
     origin: str | None = None
     """Where the clip was listed, such as `enrol.csv, row 3`."""
+    recording: str | None = None
+    """The id that a Kaldi or lhotse list gives the recording that it is cut from."""
 
     def guess_seconds(self) -> float:
         """Roughly how long it is, without opening its file."""
