@@ -14,6 +14,7 @@ SHARED = Path(os.environ["FEWVOX_TEST_DATA"]).resolve()
 SPEECH = SHARED / "speech"
 FEWVOX = [sys.executable, "-m", "fewvox_cli"]
 CORES = len(os.sched_getaffinity(0))
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ.setdefault("FEWVOX_NETWORK", str(SHARED / "models/campplus.onnx"))
 
 

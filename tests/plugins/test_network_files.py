@@ -1,8 +1,13 @@
 """Finding a network's file, and what the user is told when that fails. The hub is a stand-in."""
 
+import errno
 import hashlib
+import os
 import subprocess
 import sys
+import threading
+from functools import partial
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from unittest.mock import Mock
 
 import huggingface_hub
@@ -15,6 +20,7 @@ from fewvox_plugins.networks import finding
 from toy_network import save_toy
 
 COMMIT = "0123456789" * 4
+REAL_DOWNLOAD = huggingface_hub.hf_hub_download
 
 
 @pytest.fixture
@@ -63,6 +69,73 @@ def test_a_failed_download_says_what_to_fetch_and_can_be_tried_again(hub, toy):
         rate_of(address)
     assert SpeakerNetwork(address).fingerprint() == sha256(toy)
     hub.assert_called_with("someone/networks", "onnx/small.onnx", revision=COMMIT)
+
+
+@pytest.fixture
+def server():
+    """Answers every request with its `status`, on loopback."""
+
+    class Refusing(BaseHTTPRequestHandler):
+        def do_HEAD(self):
+            self.send_response(self.server.status)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Refusing) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("status", "cause"),
+    [
+        (403, "answered 403; check the address, your HF_TOKEN"),
+        (404, "answered 404; check the repository"),
+        (None, "HF_HUB_OFFLINE is set"),
+    ],
+)
+def test_the_real_client_s_failures_are_told_apart(
+    hub, server, tmp_path, monkeypatch, status, cause
+):
+    server.status = status
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", not status)
+    endpoint = f"http://127.0.0.1:{server.server_port}"
+    hub.side_effect = partial(REAL_DOWNLOAD, endpoint=endpoint, cache_dir=tmp_path, token=False)
+    with pytest.raises(InputError, match=cause) as refusal:
+        rate_of()
+    assert "online" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    ("number", "cause"),
+    [(errno.ENOSPC, "cache cannot be written .No space"), (errno.ECONNREFUSED, "try again online")],
+)
+def test_a_full_disk_is_not_blamed_on_the_network(hub, number, cause):
+    hub.side_effect = RuntimeError("wrapped")
+    hub.side_effect.__cause__ = OSError(number, os.strerror(number))
+    with pytest.raises(InputError, match=cause):
+        rate_of()
+
+
+def test_telemetry_is_off_before_onnxruntime_is_imported(toy):
+    script = """
+import os, sys
+from fewvox_plugins.features.network import SpeakerNetwork
+
+def note(event, arguments):
+    if event == "import" and arguments[0].startswith("onnxruntime"):
+        print(os.environ.get("ORT_DISABLE_TELEMETRY"))
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+sys.addaudithook(note)
+SpeakerNetwork(sys.argv[1]).sample_rate
+"""
+    environment = {name: value for name, value in os.environ.items() if "TELEMETRY" not in name}
+    seen = subprocess.check_output([sys.executable, "-c", script, toy], env=environment, text=True)
+    assert set(seen.split()) == {"1"}
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from fewvox import InputError
+from fewvox_plugins.networks.download_errors import explain_failure
 
 VARIABLE = "FEWVOX_NETWORK"
+TELEMETRY_SWITCHES = "ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY"
 HUB_PREFIX = "hf://"
 HUB_ADDRESS = re.compile(HUB_PREFIX + r"([\w.-]+/[\w.-]+)@([0-9a-f]{40})/(.+)")
 
@@ -56,7 +58,10 @@ def fingerprint(name: str) -> str:
 
 
 def import_extra(module: str) -> Any:
-    """One of the packages that only networks need."""
+    """One of the packages that only networks need, with its telemetry off."""
+    # Each reads its switch once, as it is imported.
+    for switch in TELEMETRY_SWITCHES:
+        os.environ[switch] = "1"
     try:
         return import_module(module)
     except ImportError as error:
@@ -97,7 +102,7 @@ def _download(address: str) -> Path:
         path = Path(hub.hf_hub_download(repository, name, revision=commit))
     except Exception as error:  # Its HTTP library, and so its errors, change between releases.
         raise InputError(
-            f"could not download the speaker network ({type(error).__name__}); try again online, "
+            f"could not download the speaker network: {explain_failure(error)}, "
             f"or fetch https://huggingface.co/{repository}/resolve/{commit}/{name} "
             f"and set {VARIABLE} to its path"
         ) from error

@@ -104,6 +104,7 @@ def _open_checked(path: Path) -> Any:
 
 def _open(model: Path | bytes) -> Any | None:
     runtime = import_extra("onnxruntime")
+    runtime.disable_telemetry_events()  # The caller may have imported it before the switch was set.
     options = runtime.SessionOptions()
     # The pipeline gives each core a clip of its own, which beats sharing out one clip's layers.
     options.intra_op_num_threads = 1
