@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import sys
+import zlib
 from functools import reduce
 from typing import Any
 
@@ -13,19 +14,40 @@ import safetensors.numpy
 
 from fewvox.errors import InputError, PluginError
 
-STRUCTURE = "structure"
+STRUCTURE, CHECKSUM = "structure", "checksum"
 HALVED_FROM = 4096
 """Only arrays this large are worth the precision that float16 costs."""
 
+DTYPES = {
+    "bool": "BOOL",
+    **{
+        f"{kind}{bits}": f"{kind[0].upper()}{bits}"
+        for kind in ("int", "uint")
+        for bits in (8, 16, 32, 64)
+    },
+    **{f"float{bits}": f"F{bits}" for bits in (16, 32, 64)},
+    "bfloat16": "BF16",
+    "float8_e4m3fn": "F8_E4M3",
+    "float8_e5m2": "F8_E5M2",
+    "complex64": "C64",
+}
+"""The types that can be saved, with their codes in safetensors, whose own reader lacks some."""
+_BY_CODE = {code: np.dtype(name) for name, code in DTYPES.items()}
 
-def dump_state(tree: Any, *, half: bool = False) -> bytes:
-    """Serialises a pytree. `half` stores large float32 arrays as float16, where they fit."""
+
+def dump_state(tree: Any, *, half: bool = False, checksum: bool = True) -> bytes:
+    """Serialises a pytree. `half` stores large float32 arrays as float16, where they fit.
+    Leave out the `checksum` only if the bytes are kept under another."""
     arrays: dict[str, np.ndarray] = {}
 
     def encode(node: Any) -> Any:
         if node is None or type(node) in (bool, int, float, str):
             return node
         if isinstance(node, np.ndarray | np.generic | jax.Array):
+            if str(node.dtype) not in DTYPES:
+                raise PluginError(
+                    f"cannot save an array of {node.dtype}; use one of {', '.join(DTYPES)}"
+                )
             name, array = str(len(arrays)), np.asarray(node, order="C")
             arrays[name] = array.astype(np.float16) if half and _fits_half(array) else array
             return {"array": name, "dtype": array.dtype.name}
@@ -43,8 +65,10 @@ def dump_state(tree: Any, *, half: bool = False) -> bytes:
             "strings, within dicts, tuples, lists, named tuples and Equinox modules"
         )
 
-    structure = np.frombuffer(json.dumps(encode(tree)).encode(), np.uint8)
-    return safetensors.numpy.save(arrays | {STRUCTURE: structure})
+    arrays[STRUCTURE] = np.frombuffer(json.dumps(encode(tree)).encode(), np.uint8)
+    if checksum:
+        arrays[CHECKSUM] = _checksum(arrays)
+    return safetensors.numpy.save(arrays)
 
 
 def load_state(data: bytes) -> Any:
@@ -65,10 +89,24 @@ def load_state(data: bytes) -> Any:
         return node
 
     try:
-        arrays = safetensors.numpy.load(data)
+        arrays = {
+            name: np.frombuffer(view["data"], _BY_CODE[view["dtype"]]).reshape(view["shape"])
+            for name, view in safetensors.deserialize(data)
+        }
+        if (stated := arrays.pop(CHECKSUM, None)) is not None and stated != _checksum(arrays):
+            raise ValueError("the checksum differs")
         return decode(json.loads(arrays[STRUCTURE].tobytes()))
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
         raise InputError("the stored arrays are damaged, or were not written by fewvox") from error
+
+
+def _checksum(arrays: dict[str, np.ndarray]) -> np.ndarray:
+    """The CRC-32 of each array's name, type, shape and bytes, in order of name."""
+    total = 0
+    for name, array in sorted(arrays.items()):
+        total = zlib.crc32(json.dumps([name, array.dtype.name, array.shape]).encode(), total)
+        total = zlib.crc32(array.reshape(-1).view(np.uint8).data, total)
+    return np.array(total, np.uint32)
 
 
 def _fits_half(array: np.ndarray) -> bool:

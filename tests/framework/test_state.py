@@ -8,7 +8,7 @@ import pytest
 
 from fewvox import InputError, PluginError
 from fewvox.kernels import Mixture
-from fewvox.state import dump_state, load_state
+from fewvox.state import DTYPES, dump_state, load_state
 
 
 def test_a_pytree_comes_back_whole():
@@ -44,6 +44,31 @@ def test_loading_imports_and_builds_nothing_but_known_containers(name):
     with pytest.raises(PluginError, match="missing or changed"):
         load_state(dump_state(Disguised("true")))
     assert "this" not in sys.modules
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_every_type_that_saves_also_loads(dtype):
+    array = np.arange(6).reshape(2, 3).astype(dtype)
+    np.testing.assert_array_equal(load_state(dump_state(array, half=True)), array, strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["int4", "complex128", "U3", "key"])
+def test_a_type_that_would_not_load_is_not_saved(dtype):
+    with pytest.raises(PluginError, match="cannot save an array of"):
+        dump_state(jax.random.key(0) if dtype == "key" else np.ones(3, dtype))
+
+
+def test_no_flipped_bit_changes_what_is_loaded():
+    tree = {"means": np.arange(6, dtype="f").reshape(2, 3), "count": np.array(3, "i"), "name": "a"}
+    data, noticed = dump_state(tree), 0
+    for bit in range(8 * len(data)):
+        flipped = bytearray(data)
+        flipped[bit // 8] ^= 1 << bit % 8
+        try:
+            assert eqx.tree_equal(load_state(bytes(flipped)), tree, typematch=True)
+        except InputError:
+            noticed += 1
+    assert noticed > 7 * len(data)
 
 
 def test_damage_is_named():

@@ -109,7 +109,7 @@ class Store:
 
         for voice in voices:
             labels = voice.speaker, voice.text, voice.telephone, voice.seconds
-            self._insert("voices", *labels, data=dump_state(voice.states))
+            self._insert("voices", *labels, data=dump_state(voice.states, checksum=False))
 
     def delete(self, table: str, speakers: Collection[str] | None = None) -> None:
         """The takes or the voices of those speakers, or of everyone."""
