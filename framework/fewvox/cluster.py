@@ -1,12 +1,17 @@
 """Running the pipeline's own tasks on a dask.distributed cluster."""
 
+import io
+import pickle
+import socket
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from fewvox.errors import InputError
+from fewvox.errors import FewvoxError, InputError
+from fewvox.interfaces.feature import Feature
 from fewvox.registry import FILE_MODULE_PREFIX
 from fewvox.runtime import Item, Result, running
 
@@ -28,26 +33,60 @@ class Cluster:
     ) -> Iterator[Result]:
         """Results in order. The scheduler runs a lost worker's tasks again elsewhere."""
         import cloudpickle
+        from distributed import KilledWorker
+        from distributed.comm import CommClosedError
 
         for name, module in list(sys.modules.items()):
             if name.startswith(FILE_MODULE_PREFIX):
                 cloudpickle.register_pickle_by_value(module)
+        features: set[Feature] = set()
         # The function holds the voices: as a task of its own it is sent once and survives a worker.
-        shared = self.client.submit(cloudpickle.loads, cloudpickle.dumps(function), pure=False)
+        shared = self.client.submit(pickle.loads, _pickled(function, features), pure=False)
+        payloads = [_pickled(item, features) for item in items]
+        files = _pickled([(each, each.fingerprint()) for each in features], set())
         futures = [
-            self.client.submit(_run, shared, cloudpickle.dumps(item), device, pure=False)
-            for item in items
+            self.client.submit(_run, shared, payload, files, device, pure=False)
+            for payload in payloads
         ]
+        del payloads
         futures.reverse()
-        while futures:
-            yield futures.pop().result()
+        try:
+            while futures:
+                yield futures.pop().result()
+        except KilledWorker as error:
+            raise FewvoxError(
+                "a task ended every Dask worker that tried it, most likely for lack of memory; "
+                "give the workers more with --memory-limit, or see their logs"
+            ) from error
+        except (CancelledError, CommClosedError) as error:
+            raise FewvoxError("the Dask scheduler was lost, or cancelled the work") from error
 
 
-def _run(function: Callable[[Any], Result], item: bytes, device: str | None) -> Result:
+def _pickled(value: Any, features: set[Feature]) -> bytes:
+    """The value as a worker gets it. Each feature within it is added to `features`."""
     import cloudpickle
 
+    class Pickler(cloudpickle.Pickler):
+        def reducer_override(self, part: Any) -> Any:
+            if isinstance(part, Feature):
+                features.add(part)
+            return super().reducer_override(part)
+
+    Pickler(stream := io.BytesIO()).dump(value)
+    return stream.getvalue()
+
+
+def _run(
+    function: Callable[[Any], Result], item: bytes, files: bytes, device: str | None
+) -> Result:
+    for feature, fingerprint in pickle.loads(files):
+        if feature.fingerprint() != fingerprint:
+            raise InputError(
+                f"the Dask worker on {socket.gethostname()} has another network file than this "
+                f"machine for {type(feature).__name__}; give every worker the same file"
+            )
     with running(device=device):
-        return function(cloudpickle.loads(item))
+        return function(pickle.loads(item))
 
 
 @contextmanager

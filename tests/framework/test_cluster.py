@@ -10,6 +10,7 @@ import soundfile
 
 import fewvox
 from fewvox.synthetic import word_clips
+from toy_network import save_toy
 
 distributed = pytest.importorskip("distributed")
 
@@ -21,11 +22,14 @@ import fewvox
 class Mean(fewvox.Model):
     traceable = False
     trap: str = ""
+    greedy: bool = False
 
     def enrol(self, background, takes, key):
         return takes.values.mean(0)
 
     def score(self, background, voice, frames):
+        if self.greedy:
+            os.kill(os.getpid(), 9)
         if self.trap:
             try:
                 os.remove(self.trap)
@@ -49,8 +53,14 @@ def cluster(tmp_path):
     shared += ["--dashboard-address", "127.0.0.1:0"]
     commands = [["scheduler", "--port", "0"], *[["worker", "--nthreads", "1", "--no-nanny"]] * 2]
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    environment = os.environ | {
+        "FEWVOX_NETWORK": str(save_toy(tmp_path / "there.onnx")),
+        "DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "1",
+    }
     processes = [
-        subprocess.Popen([sys.executable, "-m", "dask", *command, *shared], cwd=os.sep, **quiet)
+        subprocess.Popen(
+            [sys.executable, "-m", "dask", *command, *shared], cwd=os.sep, env=environment, **quiet
+        )
         for command in commands
     ]
     try:
@@ -94,6 +104,22 @@ def test_a_cluster_gives_the_local_results_even_when_a_worker_is_killed(
         with pytest.raises(fewvox.InputError, match="holds no speech"):
             fewvox.evaluate(mean, {"a": (np.zeros(8000), 8000), "b": "enrol"}, {"b": "test"})
     assert sorted(worker.poll() or 0 for worker in workers) == [-9, 0]
+
+
+def test_a_worker_with_another_network_or_too_little_memory_is_named(
+    cluster, recordings, tmp_path, monkeypatch
+):
+    address, _ = cluster
+    (tmp_path / "mean.py").write_text(PLUGIN)
+    registry = fewvox.Registry.load(["mean.py"])
+    monkeypatch.setenv("FEWVOX_NETWORK", str(save_toy(tmp_path / "here.onnx", seed=1)))
+    neural = fewvox.load_recipe("vq", {"feature": "network", "model": "cosine"})
+    greedy = fewvox.load_recipe("vq", {"model": "mean", "model.greedy": True}, registry)
+    with fewvox.running(dask=address):
+        with pytest.raises(fewvox.InputError, match=r"worker on .* another network file"):
+            fewvox.evaluate(neural, *recordings)
+        with pytest.raises(fewvox.FewvoxError, match="lack of memory"):
+            fewvox.evaluate(greedy, *recordings)
 
 
 @pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
