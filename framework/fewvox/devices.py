@@ -1,6 +1,8 @@
 """The devices that work runs on, and how arrays are spread over them."""
 
-from contextlib import suppress
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -10,7 +12,7 @@ import jax
 import platformdirs
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
-from fewvox.errors import InputError, suggest
+from fewvox.errors import FewvoxError, InputError, suggest
 from fewvox.runtime import current
 
 EXTRAS = {"cpu": None, "gpu": "cuda", "tpu": "tpu"}
@@ -47,12 +49,40 @@ class Devices:
     def replicate(self, tree: Any) -> Any:
         """Copies every leaf to each device, once for many calls."""
         everywhere = None if self.is_plain_cpu else NamedSharding(self.mesh, PartitionSpec())
-        return jax.device_put(tree, everywhere)
+        with fixed_arithmetic():
+            return jax.device_put(tree, everywhere)
 
 
 def current_devices() -> Devices:
     """The devices that `fewvox.running` chose, or else JAX's best."""
+    if _first_process() != os.getpid():
+        raise FewvoxError(
+            "this process was forked after fewvox had been used, and JAX's threads do not survive "
+            "a fork; start it with multiprocessing's spawn method, or fork before any use"
+        )
     return find_devices(current().device)
+
+
+@contextmanager
+def fixed_arithmetic() -> Iterator[None]:
+    """32-bit numbers and JAX's usual promotion, whatever the caller or the environment has set."""
+    with (
+        jax.enable_x64(False),
+        jax.numpy_dtype_promotion("standard"),
+        jax.numpy_rank_promotion("allow"),
+    ):
+        yield
+
+
+@contextmanager
+def computing() -> Iterator[None]:
+    """The settings under which a plugin's code runs on the host."""
+    with (
+        jax.default_device(current_devices().first),
+        jax.default_matmul_precision("highest"),
+        fixed_arithmetic(),
+    ):
+        yield
 
 
 @cache
@@ -60,6 +90,7 @@ def find_devices(kind: str | None) -> Devices:
     """The devices of a kind, or an error that says why there are none."""
     if kind is not None and kind not in EXTRAS:
         raise InputError(f"unknown device {kind!r}; {suggest(kind, EXTRAS)}")
+    _first_process()
     try:
         found = jax.local_devices(backend=kind)
     except RuntimeError as error:
@@ -80,6 +111,11 @@ def cache_folder() -> Path:
     folder = platformdirs.user_cache_path("fewvox") / "compiled"
     folder.mkdir(0o700, parents=True, exist_ok=True)
     return folder
+
+
+@cache
+def _first_process() -> int:
+    return os.getpid()
 
 
 def _use_the_cache_of_jax() -> None:

@@ -9,7 +9,7 @@ import jax
 
 from fewvox.compiling import store
 from fewvox.compiling.provenance import source_identity
-from fewvox.devices import current_devices
+from fewvox.devices import current_devices, fixed_arithmetic
 
 _LAPACK_LOCK = threading.Lock()
 
@@ -23,6 +23,7 @@ class Compiled:
         self._runners: dict[Hashable, Callable[..., Any]] = {}
         self.jitted = jax.jit(self._trace)
 
+    @fixed_arithmetic()
     def __call__(self, *arguments: Any) -> Any:
         leaves, structure = jax.tree.flatten(arguments)
         if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):

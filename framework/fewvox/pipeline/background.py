@@ -11,7 +11,7 @@ import jax
 import numpy as np
 
 from fewvox.augment import Augmentation
-from fewvox.devices import current_devices
+from fewvox.devices import computing
 from fewvox.errors import InputError
 from fewvox.files import atomic_write, describe
 from fewvox.interfaces.feature import Feature
@@ -121,11 +121,7 @@ class Background:
                 )
             if not self._sifted:
                 self.corpus, self._sifted = self.corpus.spoken(features), True
-            with (
-                stage("background"),
-                jax.default_device(current_devices().first),
-                jax.default_matmul_precision("highest"),
-            ):
+            with stage("background"), computing():
                 self.states[key] = jax.device_get(learn(self.corpus))
         self._asked.add(key)
         return self.states[key]

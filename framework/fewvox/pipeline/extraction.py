@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from fewvox.devices import computing
 from fewvox.errors import PluginError
 from fewvox.interfaces.feature import Feature
 from fewvox.interfaces.frames import Frames
@@ -101,7 +102,7 @@ def _run(batch: _Batch) -> list[tuple[Any, int, np.ndarray]]:
         )
         real = [values[mask] for values, mask in zip(frames.values, frames.mask, strict=True)]
     else:
-        with blaming(feature, "extract"):
+        with computing(), blaming(feature, "extract"):
             whole: Any = np.int32(len(samples[0]))
             frames = _checked(feature.extract(samples[0], whole))
         real = [np.asarray(frames.values)[np.asarray(frames.mask)]]

@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
 from fewvox.clips import Clip
-from fewvox.devices import current_devices
+from fewvox.devices import computing
 from fewvox.errors import FewvoxError, PluginError
 from fewvox.state import dump_state, load_state
 from fewvox.synthetic import WORDS, word_clips
@@ -46,10 +45,7 @@ class Suite(ABC):
     def run(self, kind: str, name: str) -> Iterator[Outcome]:
         for place, (title, check) in enumerate(self.checks().items()):
             problem = None
-            with (
-                jax.default_device(current_devices().first),
-                jax.default_matmul_precision("highest"),
-            ):
+            with computing():
                 try:
                     check()
                 except FewvoxError as error:

@@ -70,3 +70,63 @@ def test_every_scorer_lowers_for_cuda_and_tpu(name):
     fit_and_apply = jax.jit(lambda scores: scorer.apply(scorer.fit(scores, ~valid), scores).values)
     exported = jax.export.export(fit_and_apply, platforms=["cuda", "tpu"])(scores)
     assert exported.out_avals[0].shape[1:] == (60, 60)
+
+
+VOICE = """
+import sys, numpy, fewvox
+from fewvox.synthetic import speech_clips
+
+def scores():
+    small = ["model.sounds=2", "augmentation.speeds=[1]", 'scorers=["calibration"]']
+    enrol, test = (fewvox.Corpus(speech_clips(3, [take], seconds=1)) for take in (0, 1))
+    shipped = fewvox.Recogniser.train(fewvox.load_recipe("voice"), enrol)
+    others = speech_clips(range(20, 26), 2, seconds=1)
+    learnt = fewvox.Recogniser.train(fewvox.load_recipe("voice", small), enrol, background=others)
+    return [shipped.score(test), learnt.score(test)]
+
+if __name__ == "__main__":
+    numpy.save(sys.argv[1], scores())
+"""
+
+
+def test_the_caller_s_jax_settings_change_no_score(tmp_path):
+    strict = {"JAX_NUMPY_RANK_PROMOTION": "raise", "JAX_NUMPY_DTYPE_PROMOTION": "strict"}
+    environment = os.environ | strict | {"JAX_ENABLE_X64": "1"}
+    subprocess.run([sys.executable, "-c", VOICE, tmp_path / "x.npy"], env=environment, check=True)
+    here = {"__name__": "job"}
+    exec(VOICE, here)
+    np.testing.assert_array_equal(np.load(tmp_path / "x.npy"), here["scores"]())
+
+
+FORK = """
+import os, signal, warnings, fewvox
+from fewvox.synthetic import speech_clips
+
+recipe, clips = fewvox.load_recipe("vq"), speech_clips(2, seconds=1)
+
+def work():
+    fewvox.Recogniser.train(recipe, fewvox.Corpus(clips))
+
+def in_a_child():
+    if not os.fork():
+        signal.alarm(200)
+        try:
+            print(work() or "worked", flush=True)
+        except fewvox.FewvoxError as error:
+            print(error, flush=True)
+        os._exit(0)
+    os.wait()
+
+in_a_child()
+work()
+in_a_child()
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_fork_works_before_any_use_and_says_why_not_after():
+    printed = subprocess.run([sys.executable, "-c", FORK], capture_output=True, text=True)
+    before, after = printed.stdout.splitlines()
+    assert before == "worked"
+    assert "forked after fewvox had been used" in after
+    assert "spawn" in after
