@@ -2,12 +2,19 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from pathlib import Path
 from typing import Any
 
 import fewvox
 from fewvox_cli.options import DeviceKind
+
+
+@contextmanager
+def with_plugins(plugins: list[Path] | None) -> Iterator["fewvox.Registry"]:
+    """The registry. Within the block, whatever a plugin prints goes to standard error."""
+    with redirect_stdout(sys.stderr):
+        yield fewvox.Registry.load(plugins or ())
 
 
 @contextmanager
@@ -19,8 +26,8 @@ def working(
     dask: str | None = None,
 ) -> Iterator["fewvox.Registry"]:
     """Runs a command's work, with progress on a terminal. Print results after the block."""
-    registry = fewvox.Registry.load(plugins or ())
     with (
+        with_plugins(plugins) as registry,
         _progress_bars(shown=sys.stderr.isatty() and not quiet) as progress,
         fewvox.running(device=device and device.value, dask=dask, progress=progress),
     ):

@@ -1,5 +1,6 @@
 """The application, and the one place where errors become exit codes."""
 
+import errno
 import os
 import sys
 import traceback
@@ -9,16 +10,22 @@ from typing import Annotated, Any
 import typer
 
 from fewvox.errors import FewvoxError, FewvoxWarning
+from fewvox.files import describe
+from fewvox.interrupts import interruptible
 from fewvox_cli.commands import catalogue, demo, experiments, gallery, preparation, recognition
-from fewvox_cli.printing import say
+from fewvox_cli.help import HELP_OPTION, Commands
+from fewvox_cli.printing import say, show, standard_streams
 
 INPUT_ERROR, INTERNAL_ERROR = 2, 3
+INTERRUPTED, READER_GONE = 130, 141
+"""As a shell reports SIGINT and SIGPIPE."""
 
 app = typer.Typer(
     name="fewvox",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings=HELP_OPTION,
+    cls=Commands,
 )
 
 EXPERIMENTS, GALLERIES, PARTS = "Experiments", "Galleries", "Plugins and recipes"
@@ -42,7 +49,7 @@ def _print_version(asked: bool) -> None:
     if asked:
         from importlib.metadata import version
 
-        print(f"fewvox {version('fewvox')}")
+        show(f"fewvox {version('fewvox')}")
         raise typer.Exit
 
 
@@ -57,15 +64,31 @@ def fewvox(
 
 def main(arguments: list[str] | None = None) -> None:
     """Runs one command and exits: 0 on success, 1 on rejection, 2 on bad input, 3 on a bug."""
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), standard_streams():
         warnings.simplefilter("default", FewvoxWarning)
         warnings.showwarning = _show_warning
         try:
-            app(arguments, prog_name="fewvox")
-        except FewvoxError as error:
-            _fail(str(error), INPUT_ERROR)
+            with interruptible():
+                app(arguments, prog_name="fewvox")
+        except KeyboardInterrupt:
+            sys.exit(INTERRUPTED)
+        except SystemExit as stop:
+            # Typer and Rich exit with 1 here, which would read as a rejection.
+            if isinstance(stop.__context__, BrokenPipeError):
+                sys.exit(READER_GONE)
+            raise
         except Exception as error:
-            _fail(f"internal error, {type(error).__name__}: {error}", INTERNAL_ERROR)
+            _fail(*_diagnose(error))
+
+
+def _diagnose(error: Exception) -> tuple[str, int]:
+    if isinstance(error, FewvoxError):
+        return str(error), INPUT_ERROR
+    if isinstance(error, MemoryError):
+        return "out of memory; split the job, or run it on a larger machine", INPUT_ERROR
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return f"the output cannot be written: {describe(error)}", INPUT_ERROR
+    return f"internal error, {type(error).__name__}: {error}", INTERNAL_ERROR
 
 
 def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:

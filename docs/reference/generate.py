@@ -43,7 +43,8 @@ def commands() -> Iterator[str]:
     yield (
         "Results go to standard output, and progress and messages to standard error. The exit "
         "status is 0 on success, 1 when `verify` rejects, 2 for a usage, input or plugin error, "
-        "and 3 for an internal one. `FEWVOX_TRACEBACK=1` adds the traceback to an error."
+        "3 for an internal one, 130 after Ctrl-C, and 141 if the output's reader has gone. Both "
+        "streams are UTF-8. `FEWVOX_TRACEBACK=1` adds the traceback to an error."
     )
     yield from command_and_subcommands("fewvox", ROOT_COMMAND)
 

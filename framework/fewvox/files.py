@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from fewvox.errors import InputError
+from fewvox.interrupts import stop_if_interrupted
 from fewvox.limits import MAX_TEXT_BYTES
 
 
@@ -81,6 +82,7 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
             if path.exists():
                 temporary.chmod(path.stat().st_mode)
             yield temporary
+            stop_if_interrupted()
             temporary.replace(path.resolve())
         finally:
             temporary.unlink(missing_ok=True)

@@ -8,8 +8,8 @@ import typer
 import fewvox
 from fewvox.text import printable
 from fewvox_cli import options
-from fewvox_cli.context import working
-from fewvox_cli.printing import print_json, print_table
+from fewvox_cli.context import with_plugins, working
+from fewvox_cli.printing import print_json, print_table, show
 
 plugins_app = typer.Typer(invoke_without_command=True)
 
@@ -23,17 +23,16 @@ def plugins(
         return
     from fewvox.catalogue import describe_parts
 
-    parts = describe_parts(fewvox.Registry.load(files or ()))
+    with with_plugins(files) as registry:
+        parts = describe_parts(registry)
     if as_json:
         print_json({"parts": parts})
         return
     for part in parts:
-        print(f"{part['kind']} {part['name']} (from {part['plugin']}): {part['description']}")
+        show(f"{part['kind']} {part['name']} (from {part['plugin']}): {part['description']}")
         for name, setting in part["settings"].items():
-            print(
-                f"    {name + ' = ' + json.dumps(setting['default']):34} {setting['description']}"
-            )
-        print()
+            show(f"    {name + ' = ' + json.dumps(setting['default']):34} {setting['description']}")
+        show()
 
 
 @plugins_app.command()
@@ -58,7 +57,7 @@ def check(
         ):
             outcomes.append(outcome)
             if not as_json and (outcome.problem or not quiet):
-                print(printable(str(outcome)), flush=True)
+                show(printable(str(outcome)))
     failed = [outcome for outcome in outcomes if outcome.problem]
     if as_json:
         print_json({"passed": not failed, "checks": [each._asdict() for each in outcomes]})
@@ -75,22 +74,22 @@ def recipes(
     """List the recipes, or print one with all its settings."""
     from fewvox.catalogue import describe_recipes
 
-    registry = fewvox.Registry.load(files or ())
-    if name and as_json:
-        print_json(fewvox.load_recipe(name, settings, registry).table)
-    elif name:
-        print(fewvox.load_recipe(name, settings, registry).to_toml(), end="")
-    elif as_json:
-        print_json({"recipes": describe_recipes(registry)})
-    else:
-        print_table(
-            ["recipe", "for", "description"],
-            [
-                (
-                    found["name"],
-                    "a phrase" if found["text_dependent"] else "any speech",
-                    found["description"],
-                )
-                for found in describe_recipes(registry)
-            ],
-        )
+    with with_plugins(files) as registry:
+        if name and as_json:
+            print_json(fewvox.load_recipe(name, settings, registry).table)
+        elif name:
+            show(fewvox.load_recipe(name, settings, registry).to_toml(), end="")
+        elif as_json:
+            print_json({"recipes": describe_recipes(registry)})
+        else:
+            print_table(
+                ["recipe", "for", "description"],
+                [
+                    (
+                        found["name"],
+                        "a phrase" if found["text_dependent"] else "any speech",
+                        found["description"],
+                    )
+                    for found in describe_recipes(registry)
+                ],
+            )

@@ -6,7 +6,7 @@ import fewvox
 from fewvox_cli import options
 from fewvox_cli.commands.experiments import print_results
 from fewvox_cli.context import working
-from fewvox_cli.printing import print_json, say
+from fewvox_cli.printing import print_json, say, show
 
 RECIPES = ["phrase", "vq"]
 WORDS = ("ira", "sol")
@@ -41,7 +41,7 @@ def demo(
     if as_json:
         print_json({"synthetic": True, **results.to_dict()})
         return
-    print("These voices are synthetic, so the figures say nothing about real speech.\n")
+    show("These voices are synthetic, so the figures say nothing about real speech.\n")
     print_results(results, as_json=False)
     if not quiet:
         say(

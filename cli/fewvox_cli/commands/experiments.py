@@ -1,7 +1,5 @@
 """`evaluate`, `compare`, `sweep` and `fit-mixtures`."""
 
-import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -10,7 +8,7 @@ from typer import Argument, Option
 import fewvox
 from fewvox_cli import options
 from fewvox_cli.experiment import OUTPUTS, Experiment, experiment_command
-from fewvox_cli.printing import print_json, print_table
+from fewvox_cli.printing import format_table, print_json, say, show
 
 SEARCH = "The search"
 
@@ -111,19 +109,21 @@ def fit_mixtures(
         print_results(search, experiment.as_json)
         return
     if not experiment.quiet:
-        with redirect_stdout(sys.stderr):
-            print_results(search, as_json=False)
-    print(search.recipe.to_toml(), end="")
+        say(_as_text(search))
+    show(search.recipe.to_toml(), end="")
 
 
 def print_results(results: "fewvox.Result | fewvox.Comparison", as_json: bool) -> None:
     """As one line of JSON, or as tables."""
     if as_json:
         print_json(results.to_dict())
-        return
+    else:
+        show(_as_text(results))
+
+
+def _as_text(results: "fewvox.Result | fewvox.Comparison") -> str:
     from fewvox.report.tables import tables
 
-    for number, table in enumerate(tables(results)):
-        print(end="\n" * bool(number))
-        print_table(table.headings, table.rows)
-        print(table.note)
+    return "\n\n".join(
+        f"{format_table(table.headings, table.rows)}\n{table.note}" for table in tables(results)
+    )

@@ -9,7 +9,7 @@ from fewvox.decisions.rates import IDENTIFY_FALSE_ALARMS
 from fewvox_cli import options
 from fewvox_cli.commands.recognition import FalseAlarms, GalleryPath, GallerySeed
 from fewvox_cli.context import working
-from fewvox_cli.printing import print_json, print_table, say
+from fewvox_cli.printing import print_json, print_table, say, show
 
 app = Typer(help="Look after a gallery.", no_args_is_help=True)
 
@@ -95,7 +95,7 @@ def check(
         [(found.recipe, tested, found.tests, *("-" if r is None else f"{r:.1%}" for r in rates))],
     )
     if found.confusions:
-        print()
+        show()
         print_table(
             ["speaker", "closest rival", "mistaken", "margin"],
             [

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from fewvox.errors import FewvoxWarning, InputError
 from fewvox.files import describe
+from fewvox.interrupts import stop_if_interrupted
 
 APPLICATION_ID = int.from_bytes(b"fvox")
 FORMAT_VERSION = 1
@@ -74,6 +75,7 @@ def writing(path: Path, *, create: bool = False) -> Iterator[sqlite3.Connection]
             if not _is_gallery(connection, path):
                 _lay_out(connection, path)
             yield connection
+            stop_if_interrupted()
             _patiently(connection, "COMMIT")
             if not path.exists():
                 raise InputError(f"{path}: was deleted while it was being written; try again")
@@ -100,13 +102,12 @@ def _connected(path: Path) -> Iterator[sqlite3.Connection]:
     if not os.path.isfile(path):  # noqa: PTH113
         found = os.path.exists(path)  # noqa: PTH110
         raise InputError(f"{path}: {_NOT_A_GALLERY if found else 'no such gallery'}")
-    address = f"{path.absolute().as_uri()}?mode=rw"
+    # Not a URI, in which SQLite refuses the server of a Windows share.
     try:
         with closing(
             sqlite3.connect(
-                address,
+                path.absolute(),
                 timeout=BUSY_SECONDS,
-                uri=True,
                 isolation_level=None,
                 check_same_thread=False,
             )

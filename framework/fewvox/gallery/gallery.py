@@ -13,6 +13,7 @@ from fewvox.errors import InputError
 from fewvox.gallery import database
 from fewvox.gallery.results import Check, Enrolment, Identification, Speaker, Turn, Verification
 from fewvox.gallery.store import Store
+from fewvox.interrupts import interruptible
 from fewvox.sources import Source, read_clips
 
 if TYPE_CHECKING:
@@ -39,6 +40,7 @@ class Gallery:
         self.path, self._registry = Path(path).expanduser().absolute(), registry
         self._loaded: Loaded | None = None
 
+    @interruptible()
     def enrol(
         self,
         source: Source,
@@ -176,12 +178,14 @@ class Gallery:
         check_rate(false_alarms)
         return self._retrying(lambda loaded: check(loaded, false_alarms))
 
+    @interruptible()
     def rename(self, old: str, new: str, *, merge: bool = False) -> None:
         """With `merge`, `new` may be someone already enrolled, who gains the takes."""
         from fewvox.gallery import editing
 
         editing.rename(self.path, old, new, merge, self._plugins())
 
+    @interruptible()
     def remove(self, *speakers: str) -> None:
         """Erases from the file their names, their audio, and all that was learnt from it."""
         from fewvox.gallery import editing
@@ -189,6 +193,7 @@ class Gallery:
         editing.remove(self.path, speakers, self._plugins())
         self._loaded = None
 
+    @interruptible()
     def refit(
         self,
         recipe: "RecipeLike | None" = None,

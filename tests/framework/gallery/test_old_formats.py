@@ -10,7 +10,9 @@ from fewvox.synthetic import speech_clips
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_a_gallery_of_every_format_opens_answers_and_grows(version, tmp_path):
-    gallery = Gallery(shutil.copy(Path(__file__).parents[2] / f"released/{version}/mixtures.fewvox", tmp_path))
+    gallery = Gallery(
+        shutil.copy(Path(__file__).parents[2] / f"released/{version}/mixtures.fewvox", tmp_path)
+    )
     clips = speech_clips(3, seconds=1.8)
     names = [clip.speaker for clip in clips]
     assert [entry.speaker for entry in gallery.speakers()] == names
