@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fewvox.errors import InputError
 from fewvox.sources.cells import parse_channel, parse_seconds
-from fewvox.sources.labels import normalise_name
+from fewvox.sources.labels import normalise_id
 from fewvox.sources.listing import Listing, Locator, conventional_folders, read_rows
 
 _Table = dict[str, tuple[int, str]]
@@ -58,7 +58,7 @@ def _parse_segment(value: str, files: _Table) -> tuple[str, dict]:
     fields = value.split()
     if len(fields) not in (3, 4):
         raise InputError("expected an utterance, a recording, a start and an end")
-    if (recording := normalise_name(fields[0])) not in files:
+    if (recording := normalise_id(fields[0])) not in files:
         raise InputError(f"the recording {recording!r} is not in wav.scp")
     end = parse_seconds(fields[2], "end")
     return files[recording][1], {
@@ -73,7 +73,7 @@ def _read_table(path: Path, listing: Listing) -> _Table:
     table: _Table = {}
     for row, line in enumerate(read_rows(path), 1):
         if fields := line.split(maxsplit=1):
-            key = normalise_name(fields[0])
+            key = normalise_id(fields[0])
             if key in table:
                 listing.problems.append(f"{path}, row {row}: {key!r} repeats row {table[key][0]}")
             else:

@@ -8,11 +8,24 @@ from fewvox.errors import InputError, suggest
 
 _LABELS = ("speaker", "text")
 _TOKEN = re.compile(r"(\{\w*\}|\*)")
+# Soft hyphens, zero-width spaces, word joiners, byte-order marks and marks of direction. The
+# joiners U+200C and U+200D stay, since they are part of the spelling of Persian, Hindi and emoji.
+_INVISIBLE = re.compile("[\u00ad\u061c\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
 
 
 def normalise_name(name: str) -> str:
-    """One spelling for names that look the same: composed accents and no outer spaces."""
-    return unicodedata.normalize("NFC", name).strip()
+    """One spelling for speakers' names, or texts, that look the same.
+
+    Accents are composed, invisible marks and outer spaces go, and inner white space is one space.
+    """
+    if not name.isascii():
+        name = unicodedata.normalize("NFC", _INVISIBLE.sub("", name))
+    return " ".join(name.split())
+
+
+def normalise_id(written: str) -> str:
+    """One spelling for a path or an id. Its inner spaces stay, since they tell files apart."""
+    return unicodedata.normalize("NFC", written).strip()
 
 
 class Pattern:
@@ -23,7 +36,7 @@ class Pattern:
 
     def __init__(self, template: str) -> None:
         self._template = template
-        self._tokens = _TOKEN.split(normalise_name(template).replace("\\", "/").removeprefix("./"))
+        self._tokens = _TOKEN.split(normalise_id(template).replace("\\", "/").removeprefix("./"))
         fields = [token[1:-1] for token in self._tokens[1::2] if token != "*"]
         if not set(fields) & set(_LABELS):
             hint = f"; {suggest(fields[0], _LABELS)}" if fields else ""
@@ -36,7 +49,7 @@ class Pattern:
         ]
 
     def labels(self, path: str) -> dict[str, str]:
-        name = normalise_name(os.path.abspath(path)).replace(os.sep, "/")  # noqa: PTH100
+        name = normalise_id(os.path.abspath(path)).replace(os.sep, "/")  # noqa: PTH100
         if not self._has_extension:
             name = os.path.splitext(name)[0]  # noqa: PTH122
         for shortest, longest in self._readings:

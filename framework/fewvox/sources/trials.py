@@ -13,7 +13,8 @@ import numpy as np
 from fewvox.clips import Clip
 from fewvox.errors import InputError
 from fewvox.limits import MAX_TRIALS
-from fewvox.sources.labels import normalise_name
+from fewvox.sources.folders import has_audio_extension
+from fewvox.sources.labels import normalise_id, normalise_name
 from fewvox.sources.listing import read_rows
 
 _KALDI_LABELS = {"target": True, "nontarget": False, "non-target": False}
@@ -35,6 +36,8 @@ class Trials:
     rows: np.ndarray
     titles: dict[int, list[str]]
     """The words of the rows above the first trial. One that names a clip is a mistyped trial."""
+    respellings: dict[str, str]
+    """Other spellings of a speaker's name, each with the one in `enrol_names`."""
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -53,7 +56,7 @@ class MatchedTrials(NamedTuple):
 
 def read_trials(path: str | os.PathLike[str]) -> Trials:
     """Read a trial list. One `InputError` lists every row that is not a trial."""
-    enrol_names: dict[str, int] = {}
+    enrol_names = _EnrolNames()
     test_names: dict[str, int] = {}
     titles: dict[int, list[str]] = {}
     numbers, problems = array("i"), []
@@ -62,20 +65,39 @@ def read_trials(path: str | os.PathLike[str]) -> Trials:
             continue
         if trial := _parse(line):
             enrol, test, is_target = trial
-            enrol_at = enrol_names.setdefault(normalise_name(enrol), len(enrol_names))
-            test_at = test_names.setdefault(normalise_name(test), len(test_names))
+            enrol_at = enrol_names[normalise_id(enrol)]
+            test_at = test_names.setdefault(normalise_id(test), len(test_names))
             numbers.extend((enrol_at, test_at, is_target, row))
         elif numbers:
             problems.append(f"{path}, row {row}: {_EXPECTED}")
         elif len(titles) < _MOST_TITLE_LINES:
-            titles[row] = [normalise_name(word) for cells in _splits(line) for word in cells]
+            titles[row] = [normalise_id(word) for cells in _splits(line) for word in cells]
         else:
             break
     if problems or not numbers:
         raise InputError(*problems or [f"{path}: holds no trials; {_EXPECTED} on each row"])
     enrol_index, test_index, targets, rows = np.asarray(numbers).reshape(-1, 4).T
-    names = list(enrol_names), list(test_names)
-    return Trials(str(path), *names, enrol_index, test_index, targets == 1, rows, titles)
+    columns = enrol_names.listed, list(test_names), enrol_index, test_index, targets == 1, rows
+    return Trials(str(path), *columns, titles, enrol_names.respellings)
+
+
+class _EnrolNames(dict[str, int]):
+    """Each name's index. The spellings of a speaker's name share one; those of a path do not."""
+
+    def __init__(self) -> None:
+        self.listed: list[str] = []
+        self.respellings: dict[str, str] = {}
+        self._by_spelling: dict[str, int] = {}
+
+    def __missing__(self, name: str) -> int:
+        is_path = "/" in name or "\\" in name or has_audio_extension(name)
+        index = len(self.listed)
+        self[name] = index if is_path else self._by_spelling.setdefault(normalise_name(name), index)
+        if self[name] == index:
+            self.listed.append(name)
+        else:
+            self.respellings[name] = self.listed[self[name]]
+        return self[name]
 
 
 def _parse(line: str) -> tuple[str, str, bool] | None:
@@ -108,16 +130,24 @@ def match_trials(
     A name is a clip's id, or the end of its path, with or without the extension. On the
     enrolment side it may also be a speaker, whose clips then make one voice.
     """
-    by_speaker: dict[str | None, list[Clip]] = {}
+    takes: dict[str, list[Clip]] = {}
     for clip in enrol_clips:
-        by_speaker.setdefault(clip.speaker, []).append(clip)
-    enrol = _find_clips([n for n in trials.enrol_names if n not in by_speaker], enrol_clips)
+        if clip.speaker:
+            takes.setdefault(normalise_name(clip.speaker), []).append(clip)
+    by_speaker = {name: takes.get(normalise_name(name)) for name in trials.enrol_names}
+    enrol = _find_clips([name for name, clips in by_speaker.items() if not clips], enrol_clips)
     title_words = [word for words in trials.titles.values() for word in words]
     test = _find_clips([*trials.test_names, *title_words], test_clips)
     problems = [
         f"{trials.path}, row {row}: {_EXPECTED}"
         for row, words in trials.titles.items()
         if any(test[word] for word in words)
+    ]
+    problems += [
+        f"{trials.path}: {name!r} and {other!r} look the same but are no speaker; "
+        "if they are two files, give their extensions"
+        for other, name in trials.respellings.items()
+        if not by_speaker[name]
     ]
     for kind, names, index, found in (
         ("enrolment speaker or clip", trials.enrol_names, trials.enrol_index, enrol),
@@ -133,7 +163,7 @@ def match_trials(
     voices = [
         clip if clip.speaker == name else replace(clip, speaker=name)
         for name in trials.enrol_names
-        for clip in by_speaker.get(name) or enrol[name]
+        for clip in by_speaker[name] or enrol[name]
     ]
     tests = [test[name][0] for name in trials.test_names]
     return MatchedTrials(voices, tests, trials.enrol_index, trials.test_index)
@@ -141,7 +171,7 @@ def match_trials(
 
 def _find_clips(names: list[str], clips: Sequence[Clip]) -> dict[str, list[Clip]]:
     """The clips that each name could mean. An id wins over the end of a path."""
-    by_id = {normalise_name(clip.id): clip for clip in clips}
+    by_id = {normalise_id(clip.id): clip for clip in clips}
     spelt = {name: name.replace("\\", "/").removeprefix("./") for name in names}
     by_ending: dict[str, list[Clip]] = {end: [] for end in spelt.values() if end not in by_id}
     for clip in clips if by_ending else ():
@@ -157,7 +187,7 @@ def _find_clips(names: list[str], clips: Sequence[Clip]) -> dict[str, list[Clip]
 def _endings(clip: Clip) -> set[str]:
     if clip.path is None:
         return set()
-    path = normalise_name(os.path.abspath(clip.path)).replace(os.sep, "/")  # noqa: PTH100
+    path = normalise_id(os.path.abspath(clip.path)).replace(os.sep, "/")  # noqa: PTH100
     stem = os.path.splitext(path)[0]  # noqa: PTH122
     starts = [0, *(at + 1 for at, character in enumerate(path) if character == "/")]
     return {whole[start:] for whole in (path, stem) for start in starts}

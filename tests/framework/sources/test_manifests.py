@@ -236,7 +236,7 @@ def test_whatever_is_written_is_read_back(folder, rows, order, delimiter, quotin
             writer.writerow([row[column] for column in order])
 
     def label(text):
-        return unicodedata.normalize("NFC", text).strip() or None
+        return " ".join(unicodedata.normalize("NFC", text).split()) or None
 
     assert [(c.speaker, c.text, c.start) for c in read_clips(folder / "list.csv")] == [
         (label(speaker), label(text), start) for _, speaker, text, start in table
