@@ -2,7 +2,8 @@
 
 from fewvox.sources.labels import normalise_name
 from fewvox.sources.reading import Source, read_clips
-from fewvox.sources.trials import MatchedTrials, Trials, match_trials, read_trials
+from fewvox.sources.trial_clips import MatchedTrials, match_trials
+from fewvox.sources.trials import Trials, read_trials
 
 __all__ = [
     "MatchedTrials",

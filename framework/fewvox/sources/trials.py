@@ -1,26 +1,43 @@
-"""Trial lists, as Kaldi's `enrol test target` or VoxCeleb's `1 a.wav b.wav`."""
+"""Trials as `enrol test target` (Kaldi), `1 enrol test` (VoxCeleb), `enrol test 1` (CN-Celeb)."""
 
 import csv
 import os
 from array import array
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from fewvox.clips import Clip
 from fewvox.errors import InputError
 from fewvox.limits import MAX_TRIALS
 from fewvox.sources.folders import has_audio_extension
 from fewvox.sources.labels import normalise_id, normalise_name
 from fewvox.sources.listing import read_rows
 
-_KALDI_LABELS = {"target": True, "nontarget": False, "non-target": False}
-_VOXCELEB_LABELS = {"1": True, "0": False}
-_EXPECTED = "expected `enrol test target|nontarget` or `1|0 enrol test`"
 _MOST_TITLE_LINES = 20
+_DECIDING_ROWS = 100
+
+
+class _Form(NamedTuple):
+    """Which cell of a row holds what."""
+
+    enrol: int
+    test: int
+    label: int
+    is_target: dict[str, bool]
+    shown: str
+
+
+_WORDS = {"target": True, "nontarget": False, "non-target": False}
+_DIGITS = {"1": True, "0": False}
+_KALDI = _Form(0, 1, 2, _WORDS, "`enrol test target|nontarget`")
+_VOXCELEB = _Form(1, 2, 0, _DIGITS, "`1|0 enrol test`")
+_CNCELEB = _Form(0, 1, 2, _DIGITS, "`enrol test 1|0`")
+_ANY_FORM = f"expected {_KALDI.shown}, {_VOXCELEB.shown} or {_CNCELEB.shown}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,22 +53,13 @@ class Trials:
     rows: np.ndarray
     titles: dict[int, list[str]]
     """The words of the rows above the first trial. One that names a clip is a mistyped trial."""
+    expected: str
+    """What to say of a row that is not in the list's form."""
     respellings: dict[str, str]
     """Other spellings of a speaker's name, each with the one in `enrol_names`."""
 
     def __len__(self) -> int:
         return len(self.targets)
-
-
-class MatchedTrials(NamedTuple):
-    enrol: list[Clip]
-    """The clips to enrol. Each one's speaker is one of the trials' `enrol_names`."""
-    test: list[Clip]
-    """One clip for each of the trials' `test_names`, in that order."""
-    enrol_index: np.ndarray
-    """For each trial, an index into the trials' `enrol_names`."""
-    test_index: np.ndarray
-    """For each trial, an index into `test`."""
 
 
 def read_trials(path: str | os.PathLike[str]) -> Trials:
@@ -60,25 +68,30 @@ def read_trials(path: str | os.PathLike[str]) -> Trials:
     test_names: dict[str, int] = {}
     titles: dict[int, list[str]] = {}
     numbers, problems = array("i"), []
-    for row, line in enumerate(read_rows(Path(path), MAX_TRIALS), 1):
-        if not line.strip(' \t\n,;"') or line.startswith("#"):
-            continue
-        if trial := _parse(line):
+    lines = (
+        (row, line)
+        for row, line in enumerate(read_rows(Path(path), MAX_TRIALS), 1)
+        if line.strip(' \t\n,;"') and not line.startswith("#")
+    )
+    forms, top = _choose_forms(path, lines)
+    expected = f"expected {' or '.join(form.shown for form in forms)}"
+    for row, line in chain(top, lines):
+        if trial := _parse(line, forms):
             enrol, test, is_target = trial
             enrol_at = enrol_names[normalise_id(enrol)]
             test_at = test_names.setdefault(normalise_id(test), len(test_names))
             numbers.extend((enrol_at, test_at, is_target, row))
         elif numbers:
-            problems.append(f"{path}, row {row}: {_EXPECTED}")
+            problems.append(f"{path}, row {row}: {expected}")
         elif len(titles) < _MOST_TITLE_LINES:
             titles[row] = [normalise_id(word) for cells in _splits(line) for word in cells]
         else:
             break
     if problems or not numbers:
-        raise InputError(*problems or [f"{path}: holds no trials; {_EXPECTED} on each row"])
+        raise InputError(*problems or [f"{path}: holds no trials; {_ANY_FORM} on each row"])
     enrol_index, test_index, targets, rows = np.asarray(numbers).reshape(-1, 4).T
     columns = enrol_names.listed, list(test_names), enrol_index, test_index, targets == 1, rows
-    return Trials(str(path), *columns, titles, enrol_names.respellings)
+    return Trials(str(path), *columns, titles, expected, enrol_names.respellings)
 
 
 class _EnrolNames(dict[str, int]):
@@ -100,13 +113,42 @@ class _EnrolNames(dict[str, int]):
         return self[name]
 
 
-def _parse(line: str) -> tuple[str, str, bool] | None:
+def _choose_forms(
+    path: str | os.PathLike[str], lines: Iterator[tuple[int, str]]
+) -> tuple[Sequence[_Form], list[tuple[int, str]]]:
+    """The forms that a list's rows may take, and the lines that were read to find out.
+
+    With numbers for names, `1 7 0` could be VoxCeleb's or CN-Celeb's, so the other rows decide.
+    They vote, because a title such as "Trial list 1" passes for a row.
+    """
+    top, unclear_row = [], None
+    votes: Counter[str] = Counter()
+    for row, line in lines:
+        top.append((row, line))
+        first, last = _parse(line, [_VOXCELEB]), _parse(line, [_CNCELEB])
+        if first and last:
+            unclear_row = unclear_row or row
+            continue
+        place = "first" if first else "last" if last else "none"
+        votes["words" if _parse(line, [_KALDI]) else place] += 1
+        if votes.total() == _DECIDING_ROWS:
+            break
+    if votes["last"] > votes["first"] + votes["words"]:
+        return (_KALDI, _CNCELEB), top
+    if unclear_row and votes["first"] <= votes["last"]:
+        raise InputError(
+            f"{path}, row {unclear_row}: could be {_VOXCELEB.shown} or {_CNCELEB.shown}, and the "
+            f"other rows do not settle it; write {_KALDI.shown}"
+        )
+    return (_KALDI, _VOXCELEB), top
+
+
+def _parse(line: str, forms: Sequence[_Form]) -> tuple[str, str, bool] | None:
     for cells in _splits(line):
         if len(cells) == 3:
-            if (label := cells[2].lower()) in _KALDI_LABELS:
-                return cells[0], cells[1], _KALDI_LABELS[label]
-            if cells[0] in _VOXCELEB_LABELS:
-                return cells[1], cells[2], _VOXCELEB_LABELS[cells[0]]
+            for enrol, test, label, is_target, _ in forms:
+                if (answer := is_target.get(cells[label].lower())) is not None:
+                    return cells[enrol], cells[test], answer
     return None
 
 
@@ -120,74 +162,3 @@ def _splits(line: str) -> Iterator[list[str]]:
         except csv.Error:
             continue
         yield [cell for cell in map(str.strip, cells) if cell]
-
-
-def match_trials(
-    trials: Trials, enrol_clips: Sequence[Clip], test_clips: Sequence[Clip]
-) -> MatchedTrials:
-    """Find the clips that the trials name. One `InputError` lists every unknown name.
-
-    A name is a clip's id, or the end of its path, with or without the extension. On the
-    enrolment side it may also be a speaker, whose clips then make one voice.
-    """
-    takes: dict[str, list[Clip]] = {}
-    for clip in enrol_clips:
-        if clip.speaker:
-            takes.setdefault(normalise_name(clip.speaker), []).append(clip)
-    by_speaker = {name: takes.get(normalise_name(name)) for name in trials.enrol_names}
-    enrol = _find_clips([name for name, clips in by_speaker.items() if not clips], enrol_clips)
-    title_words = [word for words in trials.titles.values() for word in words]
-    test = _find_clips([*trials.test_names, *title_words], test_clips)
-    problems = [
-        f"{trials.path}, row {row}: {_EXPECTED}"
-        for row, words in trials.titles.items()
-        if any(test[word] for word in words)
-    ]
-    problems += [
-        f"{trials.path}: {name!r} and {other!r} look the same but are no speaker; "
-        "if they are two files, give their extensions"
-        for other, name in trials.respellings.items()
-        if not by_speaker[name]
-    ]
-    for kind, names, index, found in (
-        ("enrolment speaker or clip", trials.enrol_names, trials.enrol_index, enrol),
-        ("test clip", trials.test_names, trials.test_index, test),
-    ):
-        first_rows = trials.rows[np.unique(index, return_index=True)[1]]
-        for name, row in zip(names, first_rows.tolist(), strict=True):
-            if name in found and len(clips := found[name]) != 1:
-                cause = f"could be {clips[0].id} or {clips[1].id}" if clips else f"is no {kind}"
-                problems.append(f"{trials.path}, row {row}: {name!r} {cause}")
-    if problems:
-        raise InputError(*problems)
-    voices = [
-        clip if clip.speaker == name else replace(clip, speaker=name)
-        for name in trials.enrol_names
-        for clip in by_speaker[name] or enrol[name]
-    ]
-    tests = [test[name][0] for name in trials.test_names]
-    return MatchedTrials(voices, tests, trials.enrol_index, trials.test_index)
-
-
-def _find_clips(names: list[str], clips: Sequence[Clip]) -> dict[str, list[Clip]]:
-    """The clips that each name could mean. An id wins over the end of a path."""
-    by_id = {normalise_id(clip.id): clip for clip in clips}
-    spelt = {name: name.replace("\\", "/").removeprefix("./") for name in names}
-    by_ending: dict[str, list[Clip]] = {end: [] for end in spelt.values() if end not in by_id}
-    for clip in clips if by_ending else ():
-        for ending in _endings(clip):
-            if ending in by_ending:
-                by_ending[ending].append(clip)
-    return {
-        name: [named] if (named := by_id.get(name) or by_id.get(end)) else by_ending[end]
-        for name, end in spelt.items()
-    }
-
-
-def _endings(clip: Clip) -> set[str]:
-    if clip.path is None:
-        return set()
-    path = normalise_id(os.path.abspath(clip.path)).replace(os.sep, "/")  # noqa: PTH100
-    stem = os.path.splitext(path)[0]  # noqa: PTH122
-    starts = [0, *(at + 1 for at, character in enumerate(path) if character == "/")]
-    return {whole[start:] for whole in (path, stem) for start in starts}
