@@ -1,5 +1,6 @@
 """lhotse manifests: cuts, or supervisions with their recordings."""
 
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TypeVar
@@ -8,6 +9,7 @@ import msgspec
 
 from fewvox.errors import InputError
 from fewvox.sources.listing import Listing, Locator, conventional_folders, read_rows
+from fewvox.sources.pipes import locate_piped
 
 _Record = TypeVar("_Record")
 
@@ -63,19 +65,25 @@ def read_lhotse(path: Path, first_record: dict, listing: Listing) -> None:
         spans = _cuts(path, listing)
     for origin, span, recording in spans:
         try:
-            file, channel = _find_channel(recording, span.channel)
+            source, channel = _find_channel(recording, span.channel)
+            if source.type == "command":
+                pipe = locate_piped(source.source, origin, locator)
+                file, channel = pipe.path, pipe.file_channel(channel)
+            else:
+                file = locator.locate(source.source, origin)
         except InputError as error:
             listing.problems.append(f"{origin}: {error}")
             continue
         listing.add(
             span.id,
-            locator.locate(file, origin),
+            file,
             speaker=None if span.speaker is None else str(span.speaker),
             text=span.text,
             start=span.start,
             end=None if span.duration is None else span.start + span.duration,
             channel=channel,
             origin=origin,
+            recording=sys.intern(recording.id),
         )
 
 
@@ -119,15 +127,17 @@ def _read(path: Path, kind: type[_Record], listing: Listing) -> Iterator[tuple[s
             listing.problems.append(f"{path}, row {row}: is not a plain lhotse {name}: {error}")
 
 
-def _find_channel(recording: _Recording, channel: int | list[int] | None) -> tuple[str, int | None]:
-    """The file that holds a recording's channel, and the channel's number within that file."""
+def _find_channel(
+    recording: _Recording, channel: int | list[int] | None
+) -> tuple[_Source, int | None]:
+    """The source that holds a recording's channel, and the channel's number within it."""
     if any(transform.get("name") != "Resample" for transform in recording.transforms or []):
         raise InputError("the recording has transforms; save its audio with lhotse first")
     wanted = [channel] if isinstance(channel, int) else channel or []
     for source in recording.sources:
         if set(wanted) <= set(source.channels) and (wanted or len(recording.sources) == 1):
-            if source.type != "file":
+            if source.type not in ("file", "command"):
                 raise InputError(f"the audio is a {source.type}; fewvox reads only local files")
             is_one_of_several = len(wanted) == 1 < len(source.channels)
-            return source.source, source.channels.index(wanted[0]) if is_one_of_several else None
+            return source, source.channels.index(wanted[0]) if is_one_of_several else None
     raise InputError(f"no single file of {recording.id!r} holds the channels {wanted or 'needed'}")

@@ -5,6 +5,7 @@ import sys
 import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from fewvox.clips import Clip, span_problem
 from fewvox.errors import InputError
 from fewvox.files import file_problem, read_lines
 from fewvox.limits import MAX_MANIFEST_ROWS
+from fewvox.sources.headers import read_header
 from fewvox.sources.labels import Pattern, normalise_name
 
 
@@ -72,6 +74,7 @@ class Locator:
         self._listing = listing
         self._prefixes = ["" if folder == Path() else f"{folder}{os.sep}" for folder in folders]
         self._latest: tuple[str, str, str | None] = ("", "", "no such file")
+        self.header = lru_cache(1024)(read_header)
 
     def locate(self, written: str, origin: str) -> str:
         """The path to open. If there is no such file, that is a problem of the row at `origin`."""

@@ -52,7 +52,8 @@ def test_kaldi_problems_are_listed_at_once_and_no_command_runs(make):
     )
     assert problems("d") == [
         "d/wav.scp, row 4: 'r1' repeats row 1",
-        "d/wav.scp, row 2: is a command, and fewvox runs none; give the path of the audio file",
+        "d/wav.scp, row 2: the command calls 'touch', not one of flac, ffmpeg, sox, sph2pipe; "
+        "fewvox runs no command, so save its output and list that file",
         "d/wav.scp, row 3: gone.wav: no such file",
         "d/segments, row 2: the recording 'r9' is not in wav.scp",
         "d/segments, row 3: expected an utterance, a recording, a start and an end",
@@ -129,8 +130,30 @@ def test_lhotse_audio_that_is_not_a_plain_file_is_refused(make):
         cut("c1", recording(("command", [0], "touch ran"))),
         cut("c2", recording(("file", [0], "a.wav"), transforms=[{"name": "Speed"}])),
         {"id": "c3", "tracks": [], "type": "MixedCut"},
+        cut("c4", recording(("url", [0], "scheme://host.invalid/a.wav"))),
     )
-    command, transformed, mixed = problems("cuts.jsonl.gz")
-    assert command == "cuts.jsonl.gz, row 1: the audio is a command; fewvox reads only local files"
+    command, transformed, mixed, url = problems("cuts.jsonl.gz")
+    assert command.startswith("cuts.jsonl.gz, row 1: the command calls 'touch'")
+    assert not Path("ran").exists()
+    assert url == "cuts.jsonl.gz, row 4: the audio is a url; fewvox reads only local files"
     assert "row 2: the recording has transforms" in transformed
     assert "row 3: is not a plain lhotse cut" in mixed
+
+
+def test_lhotse_commands_give_their_file_and_channel(make):
+    make("call.sph")
+    side = "command", [0], "sph2pipe -f wav -p -c 2 call.sph "
+    both = "command", [0, 1], "sph2pipe -f wav call.sph"
+    write("cuts.jsonl.gz", cut("c1", recording(side)), cut("c2", recording(both)))
+    assert [(c.path, c.channel) for c in read_clips("cuts.jsonl.gz")] == [
+        ("call.sph", 1),
+        ("call.sph", 0),
+    ]
+
+
+def test_a_clip_knows_its_recording(make):
+    make("a.wav", ("whole/wav.scp", "# calls\nr1 a.wav"), ("cut/wav.scp", "r2 a.wav"))
+    make(("cut/segments", "u1 r2 0 1\nu2 r2 1 2"))
+    write("cuts.jsonl.gz", cut("c1", recording(("file", [0], "a.wav"))))
+    clips = read_clips(["whole", "cut", "cuts.jsonl.gz", "a.wav"])
+    assert [clip.recording for clip in clips] == ["r1", "r2", "r2", "r", None]
