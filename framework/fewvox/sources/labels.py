@@ -41,6 +41,7 @@ class Pattern:
         if not set(fields) & set(_LABELS):
             hint = f"; {suggest(fields[0], _LABELS)}" if fields else ""
             raise InputError(f"the pattern {template!r} has no {{speaker}} or {{text}}{hint}")
+        self.has_speaker = "speaker" in fields
         self._has_extension = "." in "".join(self._tokens).rpartition("/")[2]
         # Takes are usually numbers, which settles `mary_ann_2.wav`; so that reading comes first.
         self._readings = [

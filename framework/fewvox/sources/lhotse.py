@@ -8,7 +8,7 @@ from typing import TypeVar
 import msgspec
 
 from fewvox.errors import InputError
-from fewvox.sources.listing import Listing, Locator, conventional_folders, read_rows
+from fewvox.sources.listing import Listing, Locator, conventional_folders, is_json_filler, read_rows
 from fewvox.sources.pipes import locate_piped
 
 _Record = TypeVar("_Record")
@@ -120,7 +120,7 @@ def _read(path: Path, kind: type[_Record], listing: Listing) -> Iterator[tuple[s
     decoder = msgspec.json.Decoder(kind)
     for row, line in enumerate(read_rows(path), 1):
         try:
-            if line.strip():
+            if not is_json_filler(line):
                 yield f"{path}, row {row}", decoder.decode(line)
         except msgspec.DecodeError as error:
             name = kind.__name__.strip("_").lower()

@@ -1,6 +1,7 @@
 """What every kind of list shares: finding its files, and gathering its clips and problems."""
 
 import os
+import re
 import sys
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -15,6 +16,9 @@ from fewvox.files import file_problem, read_lines
 from fewvox.limits import MAX_MANIFEST_ROWS
 from fewvox.sources.headers import read_header
 from fewvox.sources.labels import Pattern, normalise_name
+
+# SpeechBrain's `{data_root}/` and `$data_root/`. Capitals after `$` are the shell's variables.
+_PLACEHOLDER = re.compile(r"(\{\w+\}|\$[a-z][a-z\d_]*)[/\\]+")
 
 
 @dataclass
@@ -81,7 +85,12 @@ class Locator:
         if written != self._latest[0]:
             self._latest = (written, *self._search(written))
         _, path, cause = self._latest
-        if cause and not self._listing.allow_missing:
+        if cause and (placeholder := _PLACEHOLDER.match(written)) and not os.path.lexists(path):
+            self._listing.problems.append(
+                f"{origin}: {written}: no such file; work in the folder that {placeholder[1]} "
+                "stands for, or write that folder's path in its place"
+            )
+        elif cause and not self._listing.allow_missing:
             self._listing.problems.append(f"{origin}: {path}: {cause}")
         return sys.intern(path)
 
@@ -106,6 +115,8 @@ class Locator:
             if not path.isascii():
                 yield prefix + unicodedata.normalize("NFC", path)
                 yield prefix + unicodedata.normalize("NFD", path)
+        if placeholder := _PLACEHOLDER.match(written):
+            yield from self._candidates(written[placeholder.end() :])
 
 
 def conventional_folders(folder: Path) -> list[Path]:
@@ -120,3 +131,8 @@ def read_rows(path: Path, limit: int | None = None) -> Iterator[str]:
     if could_exceed and any(number > limit for number, _ in enumerate(read_lines(path))):
         raise InputError(f"{path}: has more than the limit of {limit:,} rows; split it")
     return read_lines(path)
+
+
+def is_json_filler(line: str) -> bool:
+    """Whether a line of JSON is blank or a `#` comment."""
+    return line.lstrip()[:1] in ("", "#")
