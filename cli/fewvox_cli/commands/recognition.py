@@ -1,7 +1,7 @@
 """`enrol`, `identify` and `verify`."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -38,7 +38,10 @@ def enrol(
     speaker: Annotated[str | None, Option(help="Who speaks in every clip.")] = None,
     text: Text = None,
     recipe: Annotated[
-        str | None, Option(help="For a new gallery; by default phrase with a text, else voice.")
+        str | None,
+        Option(
+            help="For a new gallery; by default phrase if people repeat the same texts, else voice."
+        ),
     ] = None,
     background: options.BackgroundSource = None,
     settings: options.Settings = None,
@@ -110,9 +113,12 @@ def identify(
         with working(plugins, device, quiet=True) as registry:
             opened = fewvox.Gallery(gallery, registry)
             clips = fewvox.read_clips(sources, channel=channel)
-            for clip in clips:
-                turns = opened.timeline(clip, closed_set=closed_set, false_alarms=false_alarms)
-                _print_turns(clip, turns, as_json, rttm, titled=len(clips) > 1)
+            timeline_of = partial(opened.timeline, closed_set=closed_set, false_alarms=false_alarms)
+            if rttm:
+                _print_rttm(clips, timeline_of)
+            else:
+                for clip in clips:
+                    _print_turns(clip, timeline_of(clip), as_json, titled=len(clips) > 1)
         return
     with working(plugins, device, quiet=quiet) as registry:
         answers = fewvox.Gallery(gallery, registry).identify(
@@ -189,23 +195,26 @@ def _print(
         raise fewvox.InputError(*problems)
 
 
-def _print_turns(
-    clip: "fewvox.Clip", turns: "Iterable[Turn]", as_json: bool, rttm: bool, titled: bool
+def _print_rttm(
+    clips: "Sequence[fewvox.Clip]", timeline_of: "Callable[[fewvox.Clip], Iterable[Turn]]"
 ) -> None:
+    # Imported late, so that `--help` does not wait for NumPy.
+    from fewvox.rttm import file_ids, rttm_line
+
+    for clip, file_id in zip(clips, file_ids(clips), strict=True):
+        for turn in timeline_of(clip):
+            speaker = turn.speaker or UNKNOWN
+            print(rttm_line(file_id, clip.channel, turn.start, turn.end, speaker), flush=True)
+
+
+def _print_turns(clip: "fewvox.Clip", turns: "Iterable[Turn]", as_json: bool, titled: bool) -> None:
     """Each turn as soon as it is known."""
-    if not as_json and not rttm:
+    if not as_json:
         title = f"{printable(clip.id)}\n" if titled else ""
         print(f"{title}{'start':>9} {'end':>9} {'score':>7}  speaker", flush=True)
     for turn in turns:
         if as_json:
             print_json({"clip": clip.id, **turn.to_json()})
-        elif rttm:
-            recording, name = (
-                re.sub(r"\s", "_", printable(word))
-                for word in (Path(clip.path or clip.id).stem, turn.speaker or UNKNOWN)
-            )
-            span = f"{(clip.channel or 0) + 1} {turn.start:.3f} {turn.end - turn.start:.3f}"
-            print(f"SPEAKER {recording} {span} <NA> <NA> {name} <NA> <NA>", flush=True)
         else:
             name = printable(turn.speaker or UNKNOWN)
             print(f"{turn.start:9.2f} {turn.end:9.2f} {turn.score:7.2f}  {name}", flush=True)
