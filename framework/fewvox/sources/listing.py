@@ -134,5 +134,5 @@ def read_rows(path: Path, limit: int | None = None) -> Iterator[str]:
 
 
 def is_json_filler(line: str) -> bool:
-    """Whether a line of JSON is blank or a `#` comment."""
-    return line.lstrip()[:1] in ("", "#")
+    """Whether a line of JSON is blank or a comment."""
+    return line.isspace() or line.lstrip().startswith(("#", "//"))

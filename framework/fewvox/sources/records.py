@@ -14,7 +14,7 @@ from fewvox.sources.listing import Listing, Locator, is_json_filler, read_rows
 
 # Numbers stay as written, so that the speaker 1.10 is not 1.1.
 _decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str).decode
-_OPENS_OBJECT = re.compile(r'\s*\{\s*("|$)')
+_OPENS_JSON = re.compile(r'\s*[\[{][\s{]*("|$)')
 _OPENS_DOCUMENT = re.compile(r'\s*(\[|\{\s*$|\{\s*"[^"]*"\s*:\s*\{)')
 
 
@@ -23,7 +23,7 @@ def read_records(path: Path, listing: Listing) -> None:
 
 
 def starts_like_json(lines: Iterable[str]) -> bool:
-    return bool(_OPENS_OBJECT.match(next((x for x in lines if not is_json_filler(x)), "")))
+    return bool(_OPENS_JSON.match(next((x for x in lines if not is_json_filler(x)), "")))
 
 
 def read_raw_list(path: Path, lines: Iterator[str], listing: Listing) -> None:

@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
@@ -22,7 +21,8 @@ _MOST_TITLE_LINES = 20
 _DECIDING_ROWS = 100
 
 
-class _Form(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class _Form:
     """Which cell of a row holds what."""
 
     enrol: int
@@ -146,9 +146,9 @@ def _choose_forms(
 def _parse(line: str, forms: Sequence[_Form]) -> tuple[str, str, bool] | None:
     for cells in _splits(line):
         if len(cells) == 3:
-            for enrol, test, label, is_target, _ in forms:
-                if (answer := is_target.get(cells[label].lower())) is not None:
-                    return cells[enrol], cells[test], answer
+            for form in forms:
+                if (label := cells[form.label].lower()) in form.is_target:
+                    return cells[form.enrol], cells[form.test], form.is_target[label]
     return None
 
 

@@ -185,6 +185,7 @@ def test_comments_in_json_lines_and_bare_lists(make):
         "m.json": '[\n# {"path": "b.wav"},\n{"path": "a.wav"}]\n',
         "recordings.jsonl": lines({"id": "r", "sources": [source]}),
         "m.txt": "a.wav\n",
+        "m.list": '// by hand\n[{"path": "a.wav"}]\n',
     }
     make("a.wav", *((name, f"# one, two\n{text}# done\n") for name, text in lists.items()))
-    assert seen(list(lists), "path") == [("a.wav",)] * 4
+    assert seen(list(lists), "path") == [("a.wav",)] * 5
