@@ -12,7 +12,7 @@ from fewvox.decisions.rates import IDENTIFY_FALSE_ALARMS, VERIFY_FALSE_ALARMS
 from fewvox.text import printable
 from fewvox_cli import options
 from fewvox_cli.context import working
-from fewvox_cli.printing import print_json, print_table, say
+from fewvox_cli.printing import print_json, print_table, say, show
 
 if TYPE_CHECKING:
     from fewvox.gallery.results import Identification, Turn, Verification
@@ -204,17 +204,17 @@ def _print_rttm(
     for clip, file_id in zip(clips, file_ids(clips), strict=True):
         for turn in timeline_of(clip):
             speaker = turn.speaker or UNKNOWN
-            print(rttm_line(file_id, clip.channel, turn.start, turn.end, speaker), flush=True)
+            show(rttm_line(file_id, clip.channel, turn.start, turn.end, speaker))
 
 
 def _print_turns(clip: "fewvox.Clip", turns: "Iterable[Turn]", as_json: bool, titled: bool) -> None:
     """Each turn as soon as it is known."""
     if not as_json:
         title = f"{printable(clip.id)}\n" if titled else ""
-        print(f"{title}{'start':>9} {'end':>9} {'score':>7}  speaker", flush=True)
+        show(f"{title}{'start':>9} {'end':>9} {'score':>7}  speaker")
     for turn in turns:
         if as_json:
             print_json({"clip": clip.id, **turn.to_json()})
         else:
             name = printable(turn.speaker or UNKNOWN)
-            print(f"{turn.start:9.2f} {turn.end:9.2f} {turn.score:7.2f}  {name}", flush=True)
+            show(f"{turn.start:9.2f} {turn.end:9.2f} {turn.score:7.2f}  {name}")
