@@ -12,8 +12,8 @@ from fewvox.clips import Clip, span_problem
 from fewvox.errors import InputError
 from fewvox.limits import MAX_CLIP_HOURS, MAX_CLIP_SECONDS
 
-END_TOLERANCE_SECONDS = 0.1
-"""How far a segment may overrun its recording: times in lists are rounded, and codecs differ."""
+END_TOLERANCE_SECONDS = 0.5
+"""How far a segment may overrun its recording, as in Kaldi: times are rounded, codecs differ."""
 
 TOO_LONG = f"is longer than the limit of {MAX_CLIP_HOURS} hours; cut it with `start` and `end`"
 _ENDLESS = 1 << 62

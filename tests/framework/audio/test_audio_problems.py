@@ -73,10 +73,10 @@ def test_a_header_alone(tmp_path):
 @pytest.mark.parametrize("name", ["a.wav", "a.mp3"])
 def test_segments_past_the_end(tmp_path, name):
     soundfile.write(path := str(tmp_path / name), SPEECH, RATE)
-    spans = [(3, 4.02), (3, 5), (4.5, 6), (9, None)]
+    spans = [(3, 4.5), (3, 4.51), (4.5, 6), (9, None)]
     loaded = dict(load_audio([Clip("a", path, start=a, end=b) for a, b in spans], RATE))
     assert loaded[0].duration == pytest.approx(1, abs=0.02)
-    assert loaded[1] == f"{path}: the segment ends at 5 s, past the end at 4.00 s"
+    assert loaded[1] == f"{path}: the segment ends at 4.51 s, past the end at 4.00 s"
     assert "starts at 4.5 s, past the end" in loaded[2]
     assert "starts at 9 s, past the end" in loaded[3]
 
