@@ -1,11 +1,16 @@
 """Generated sounds for the readers' tests: something like speech, and much that is not."""
 
+import io
+from types import SimpleNamespace
+from unittest import mock
+
 import av
 import numpy as np
 import soxr
 from scipy import signal
 
-from fewvox.audio import load_audio
+from fewvox.audio import decode_audio, load_audio
+from fewvox.clips import Clip
 from fewvox.sources import read_clips
 
 RATE = 16000
@@ -105,20 +110,52 @@ def non_speech(seed):
     }
 
 
-def encode(path, samples, codec, container=None, rate=RATE, video=False, **options):
-    """Write mono samples with FFmpeg."""
+def encode(
+    path, samples, codec, container=None, rate=RATE, video=False, delay=None, clock=0, **options
+):
+    """Write mono samples with FFmpeg. Every track starts at `clock` seconds, and the sound at
+    each time is stamped a further `delay(time)` seconds late."""
     with av.open(str(path), "w", format=container, options=options) as output:
         if video:
             pictures = output.add_stream("mpeg4", rate=5, width=16, height=16)
-        stream = output.add_stream(codec, rate=rate, layout="mono")
+        # FFmpeg's own Vorbis encoder is experimental, and takes only stereo.
+        layout = "stereo" if codec == "vorbis" else "mono"
+        stream = output.add_stream(codec, rate=rate, layout=layout, options={"strict": "-2"})
         stream.bit_rate = 64000
-        if video:
-            black = av.VideoFrame.from_ndarray(np.zeros((16, 16, 3), np.uint8), format="rgb24")
-            output.mux(pictures.encode(black) + pictures.encode())
         frame = av.AudioFrame.from_ndarray(resample(samples, RATE, rate)[None], "flt", "mono")
         frame.sample_rate, frame.pts = rate, 0
-        output.mux(stream.encode(frame) + stream.encode())
+        packets = stream.encode(frame) + stream.encode()
+        for packet in packets:
+            late = clock + (delay(float(packet.pts * packet.time_base)) if delay else 0)
+            packet.pts = packet.dts = packet.pts + round(late / packet.time_base)
+        if video:
+            black = av.VideoFrame.from_ndarray(np.zeros((16, 16, 3), np.uint8), format="rgb24")
+            end = float(packets[-1].pts * packets[-1].time_base)
+            for black.pts in range(5 * clock, round(5 * end)):
+                packets += pictures.encode(black)
+            packets += pictures.encode()
+        output.mux(sorted(packets, key=lambda packet: packet.dts * packet.time_base))
     return path
+
+
+class Pipe(io.RawIOBase):
+    """Bytes that can be read once, a few at a time."""
+
+    def __init__(self, data):
+        self._data = io.BytesIO(data)
+
+    def readable(self):
+        return True
+
+    def readinto(self, buffer):
+        return self._data.readinto(memoryview(buffer)[:700])
+
+
+def decode(path, piped=False, rate=RATE, **span):
+    """A file's unconditioned samples, read by its name or from standard input."""
+    stdin = SimpleNamespace(buffer=io.BufferedReader(Pipe(path.read_bytes())), isatty=lambda: False)
+    with mock.patch("sys.stdin", stdin):
+        return decode_audio(Clip("a", "-" if piped else str(path), **span), rate)
 
 
 def likeness(first, second):

@@ -1,7 +1,9 @@
 """Decoding with FFmpeg: MP3, M4A, AMR, WebM, the sound of a video, and any pipe."""
 
+import math
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import BinaryIO
 
 import av
@@ -9,6 +11,7 @@ import numpy as np
 from av.container import InputContainer
 
 from fewvox.audio.recording import DAMAGED, Recording, to_float, truncated
+from fewvox.audio.timing import JITTER_SECONDS, TimedBlock, fill_gaps
 from fewvox.errors import InputError
 
 # Only formats that hold their own audio. A playlist or a concat list would open other files.
@@ -19,6 +22,12 @@ _FORMATS = (
 _OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none"}
 _PROMPT_START = {"max_probe_packets": "1", "analyzeduration": "200000"}
 _REFUSED_PACKETS = 4
+
+# The formats with timestamps, by where their time starts. In the rest, FFmpeg counts packets.
+_TIMED_FROM_ZERO = ("matroska", "mov")
+_TIMED_FROM_FIRST_PACKET = ("asf", "flv", "mpeg", "ogg")
+_OTHER_CLOCK_SECONDS = 60
+"""A later start, or a longer jump in an MPEG stream, shows a broadcast's clock and not a wait."""
 
 
 class _Nameless:
@@ -79,12 +88,24 @@ class FfmpegRecording(Recording):
     def __init__(self, container: InputContainer, source: _Nameless) -> None:
         if not container.streams.audio:
             raise InputError("has no sound track")
-        self._stated_seconds = _stated_seconds(container)
-        self._blocks = _decode(container, source)
-        if (first := next(self._blocks, None)) is None:
+        stream = container.streams.audio[0]
+        if stream.codec_context is None:
+            raise InputError("is in a codec that FFmpeg cannot decode")
+        packets = container.demux(stream)
+        with source.reporting(DAMAGED):
+            first_packet = next(packets)
+        frames = _frames(stream, chain([first_packet], packets), source)
+        if (first := next((f for f in frames if not isinstance(f, float)), None)) is None:
             raise InputError("holds no samples")
-        self._pending, rate = first
-        super().__init__(rate, self._pending.shape[1], None)
+        super().__init__(first.sample_rate, first.layout.nb_channels, None)
+        blocks = self._timed_blocks(chain([first], frames), _seconds(stream, 1))
+        self._blocks: Iterator[np.ndarray] = (block for _, block in blocks)
+        if (origin := _origin(container, first_packet.pts, first.pts)) is not None:
+            is_spliced = container.format.name.startswith("mpeg")
+            longest_gap = _OTHER_CLOCK_SECONDS if is_spliced else math.inf
+            self._blocks = fill_gaps(blocks, self.rate, origin, longest_gap)
+        self._stated_seconds = _stated_seconds(container, origin or 0)
+        self._pending = np.zeros((0, self.channels), np.float32)
 
     @property
     def expected_seconds(self) -> float | None:
@@ -92,9 +113,9 @@ class FfmpegRecording(Recording):
 
     def read(self, count: int) -> np.ndarray:
         pieces, found = [self._pending], len(self._pending)
-        while found < count and (decoded := next(self._blocks, None)):
-            pieces.append(decoded[0])
-            found += len(decoded[0])
+        while found < count and (block := next(self._blocks, None)) is not None:
+            pieces.append(block)
+            found += len(block)
         joined = np.concatenate(pieces) if len(pieces) > 1 else self._pending
         self._pending = joined[count:]
         self.position += min(found, count)
@@ -104,46 +125,67 @@ class FfmpegRecording(Recording):
             raise truncated(seconds, self._stated_seconds or 0)
         return joined[:count]
 
+    def _timed_blocks(
+        self, frames: Iterator[av.AudioFrame | float], tick: float
+    ) -> Iterator[TimedBlock]:
+        for frame in frames:
+            if isinstance(frame, float):
+                yield None, np.zeros((round(frame * self.rate), self.channels), np.float32)
+                continue
+            if (frame.sample_rate, frame.layout.nb_channels) != (self.rate, self.channels):
+                raise InputError("changes its sample rate or channels midway; convert it to WAV")
+            samples = frame.to_ndarray()
+            samples = samples.T if frame.format.is_planar else samples.reshape(-1, self.channels)
+            time = None if (pts := frame.pts) is None else pts * tick
+            yield time, samples if samples.dtype == np.float32 else to_float(samples)
 
-def _stated_seconds(container: InputContainer) -> float | None:
+
+def _origin(
+    container: InputContainer, first_packet: int | None, first_frame: int | None
+) -> float | None:
+    """The time that a player shows as 0:00, from the sound's first timestamps if it has them."""
+    stream, name = container.streams.audio[0], container.format.name
+    if first_frame is None or not name.startswith(_TIMED_FROM_ZERO + _TIMED_FROM_FIRST_PACKET):
+        return None
+    # The stream's `start_time` will not do: FFmpeg gives a late track that of the others.
+    start = _seconds(stream, first_frame if first_packet is None else first_packet)
+    origin = start if container.start_time is None else container.start_time / av.time_base
+    if name.startswith(_TIMED_FROM_ZERO) and origin < _OTHER_CLOCK_SECONDS:
+        origin = 0
+    # In a track that starts on time, the first frame is later only by the codec's delay.
+    return _seconds(stream, first_frame) if start - origin <= JITTER_SECONDS else origin
+
+
+def _stated_seconds(container: InputContainer, origin: float) -> float | None:
     """The length, where the file records it and FFmpeg has not guessed it from the bit rate."""
     stream, name = container.streams.audio[0], container.format.name
     # An MP3 starts after zero only if it has an encoder's header, which also counts its frames.
-    is_recorded = name.startswith(("mov", "flac")) or (name == "mp3" and stream.start_time)
-    if is_recorded and stream.duration and stream.time_base:
-        return float(stream.duration * stream.time_base)
-    if name.startswith("matroska") and len(container.streams) == 1 and not stream.duration:
-        return container.duration and container.duration / av.time_base
-    return None
+    if name == "flac" or (name == "mp3" and stream.start_time):
+        end = _seconds(stream, stream.duration or 0)
+    elif name.startswith("mov") and stream.duration:
+        end = _seconds(stream, (stream.start_time or 0) + stream.duration)
+    elif name.startswith("matroska") and len(container.streams) == 1 and not stream.duration:
+        end = (container.duration or 0) / av.time_base
+    else:
+        return None
+    return end - origin if end > max(origin, 0) else None
 
 
-def _decode(container: InputContainer, source: _Nameless) -> Iterator[tuple[np.ndarray, int]]:
-    """Blocks of frames × channels with their rate, all in the form of the first."""
-    first = None
-    for frame in _frames(container, source):
-        if isinstance(frame, float):
-            if first:
-                yield np.zeros((round(frame * first[0]), first[1]), np.float32), first[0]
-            continue
-        form = (frame.sample_rate, frame.layout.nb_channels)
-        if form != (first := first or form):
-            raise InputError("changes its sample rate or channels midway; convert it to WAV")
-        samples = frame.to_ndarray()
-        samples = samples.T if frame.format.is_planar else samples.reshape(-1, form[1])
-        yield samples if samples.dtype == np.float32 else to_float(samples), form[0]
+def _seconds(stream: av.AudioStream, ticks: int) -> float:
+    return ticks * float(stream.time_base or 0)
 
 
-def _frames(container: InputContainer, source: _Nameless) -> Iterator[av.AudioFrame | float]:
+def _frames(
+    stream: av.AudioStream, packets: Iterator[av.Packet], source: _Nameless
+) -> Iterator[av.AudioFrame | float]:
     """The decoded frames, and the seconds of each packet that the decoder refuses.
 
     A few of those are tags or padding. AMR has many, as it sends no sound during pauses.
     """
-    stream, refused = container.streams.audio[0], 0
-    if stream.codec_context is None:
-        raise InputError("is in a codec that FFmpeg cannot decode")
+    refused = 0
     is_amr = stream.codec_context.name.startswith("amr")
     with source.reporting(DAMAGED):
-        for count, packet in enumerate(container.demux(stream)):
+        for count, packet in enumerate(packets):
             try:
                 yield from packet.decode()
             except av.FFmpegError:

@@ -46,7 +46,7 @@ def _open_file(file: BinaryIO, stack: ExitStack) -> Recording:
         if header.startswith(sndfile.SIGNATURES):
             try:
                 sound = stack.enter_context(sndfile.SequentialFile(file))
-                if sndfile.reads_whole(sound, header):
+                if sndfile.reads_whole(sound, header, file):
                     return sndfile.SndfileRecording(sound, header, file)
             except soundfile.LibsndfileError:
                 pass

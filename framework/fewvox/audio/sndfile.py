@@ -8,6 +8,7 @@ from typing import BinaryIO
 import numpy as np
 import soundfile
 
+from fewvox.audio import ogg
 from fewvox.audio.recording import DAMAGED, Recording, truncated
 from fewvox.errors import InputError
 
@@ -85,10 +86,20 @@ class SndfileRecording(Recording):
         super().skip_to(frame)
 
 
-def reads_whole(sound: SequentialFile, header: bytes) -> bool:
-    """libsndfile misses the audio of a WAV whose stated length is zero, and of a chained Ogg."""
-    log = sound.extra_info if header.startswith(b"OggS") else ""
-    return sound.frames > 0 and (_OGG_HAS_MORE not in log or _OGG_HAS_NO_END in log)
+def reads_whole(sound: SequentialFile, header: bytes, file: BinaryIO) -> bool:
+    """libsndfile misses the audio of a WAV whose stated length is zero. It stops at the first
+    join of a chained Ogg, and closes up the gaps in one."""
+    if sound.frames <= 0:
+        return False
+    if not header.startswith(b"OggS"):
+        return True
+    if _OGG_HAS_MORE in sound.extra_info:
+        return _OGG_HAS_NO_END in sound.extra_info
+    # The decoder's descriptor shares its position with the file's.
+    position = file.tell()
+    is_unbroken = ogg.is_unbroken(file)
+    file.seek(position)
+    return is_unbroken
 
 
 def _check_complete(sound: SequentialFile, header: bytes, file: BinaryIO) -> None:
