@@ -10,6 +10,7 @@ import av
 import numpy as np
 from av.container import InputContainer
 
+from fewvox.audio.pipes import reader_of
 from fewvox.audio.recording import DAMAGED, Recording, to_float, truncated
 from fewvox.audio.timing import JITTER_SECONDS, TimedBlock, fill_gaps
 from fewvox.errors import InputError
@@ -47,8 +48,7 @@ class _Nameless:
 
         A generator resumes inside its `try`, where a function could be interrupted before it.
         """
-        # `read1` returns what a pipe holds now, where `read` would wait for a full buffer.
-        read, data = getattr(self._file, "read1", self._file.read), b""
+        read, data = reader_of(self._file), b""
         try:
             while True:
                 data = read((yield data))
@@ -160,7 +160,7 @@ def _stated_seconds(container: InputContainer, origin: float) -> float | None:
     """The length, where the file records it and FFmpeg has not guessed it from the bit rate."""
     stream, name = container.streams.audio[0], container.format.name
     # An MP3 starts after zero only if it has an encoder's header, which also counts its frames.
-    if name == "flac" or (name == "mp3" and stream.start_time):
+    if name in ("flac", "nistsphere") or (name == "mp3" and stream.start_time):
         end = _seconds(stream, stream.duration or 0)
     elif name.startswith("mov") and stream.duration:
         end = _seconds(stream, (stream.start_time or 0) + stream.duration)

@@ -3,16 +3,23 @@
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from itertools import chain
 from typing import BinaryIO
 
 import numpy as np
 import soundfile
 
 from fewvox.audio import sndfile
+from fewvox.audio.pipes import as_pipe, blocks_of
 from fewvox.audio.recording import ArrayRecording, Recording
+from fewvox.audio.sphere import check_sphere
+from fewvox.audio.unfinished import is_unfinished, with_all_its_sound
 from fewvox.clips import STANDARD_INPUT, Clip
 from fewvox.errors import InputError
 from fewvox.files import describe, file_problem
+
+_HEADER_BYTES = 1028
+"""A SPHERE header, and the signature of any compression after it."""
 
 
 @contextmanager
@@ -25,7 +32,7 @@ def open_recording(clip: Clip) -> Iterator[Recording]:
     elif clip.path == STANDARD_INPUT:
         if sys.stdin.isatty():
             raise InputError("pipe audio to standard input, or name a file")
-        with _open_with_ffmpeg(sys.stdin.buffer) as recording:
+        with _open_with_ffmpeg(_inspect(sys.stdin.buffer)[1]) as recording:
             yield recording
     else:
         with ExitStack() as stack:
@@ -38,20 +45,30 @@ def open_recording(clip: Clip) -> Iterator[Recording]:
 
 
 def _open_file(file: BinaryIO, stack: ExitStack) -> Recording:
-    if file.seekable():
-        header = file.read(sndfile.HEADER_BYTES)
-        if not header:
-            raise InputError("is empty")
+    header, file = _inspect(file)
+    if file.seekable() and header.startswith(sndfile.SIGNATURES):
+        try:
+            sound = stack.enter_context(sndfile.SequentialFile(file))
+            if sndfile.reads_whole(sound, header, file):
+                return sndfile.SndfileRecording(sound, header, file)
+        except soundfile.LibsndfileError:
+            pass
         file.seek(0)
-        if header.startswith(sndfile.SIGNATURES):
-            try:
-                sound = stack.enter_context(sndfile.SequentialFile(file))
-                if sndfile.reads_whole(sound, header, file):
-                    return sndfile.SndfileRecording(sound, header, file)
-            except soundfile.LibsndfileError:
-                pass
-            file.seek(0)
     return stack.enter_context(_open_with_ffmpeg(file))
+
+
+def _inspect(file: BinaryIO) -> tuple[bytes, BinaryIO]:
+    """A file's first bytes, and the whole of it for a decoder: as a pipe, if it needs mending."""
+    file = file if file.seekable() else as_pipe(blocks_of(file))
+    if not (header := file.read(_HEADER_BYTES)):
+        raise InputError("is empty")
+    check_sphere(header)
+    if file.seekable():
+        needs_mending = is_unfinished(file)
+        file.seek(0)
+    else:
+        needs_mending, file = True, as_pipe(chain([header], blocks_of(file)))
+    return header, as_pipe(with_all_its_sound(file)) if needs_mending else file
 
 
 def _open_with_ffmpeg(file: BinaryIO) -> AbstractContextManager[Recording]:

@@ -25,7 +25,6 @@ SIGNATURES = (
     b"caff",
     b".snd",
 )
-HEADER_BYTES = 1024
 
 _SEEKS_EXACTLY = ("PCM", "FLOAT", "DOUBLE", "ULAW", "ALAW")
 _SHORTEST_SEEK = 1 << 14
@@ -87,9 +86,12 @@ class SndfileRecording(Recording):
 
 
 def reads_whole(sound: SequentialFile, header: bytes, file: BinaryIO) -> bool:
-    """libsndfile misses the audio of a WAV whose stated length is zero. It stops at the first
-    join of a chained Ogg, and closes up the gaps in one."""
+    """libsndfile misses the audio of a WAV whose stated length is zero, and guesses the length of
+    MP3 in one. It stops at the first join of a chained Ogg, and closes up the gaps in one."""
     if sound.frames <= 0:
+        return False
+    if sound.subtype.startswith("MPEG"):
+        _check_complete(sound, header, file)
         return False
     if not header.startswith(b"OggS"):
         return True
