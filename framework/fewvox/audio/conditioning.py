@@ -12,7 +12,7 @@ from fewvox.audio.cutting import GatheredCut, cut_clips
 from fewvox.audio.recording import BLOCK_FRAMES, ArrayRecording
 from fewvox.audio.spectra import GLANCE_FRAMES, power_spectra, spread
 from fewvox.audio.speech import check_speech
-from fewvox.clips import Clip
+from fewvox.clips import Clip, as_samples
 from fewvox.errors import InputError
 
 SPEECH_LEVEL = 0.05
@@ -51,7 +51,7 @@ class Audio:
 
 def condition(samples: np.ndarray, sample_rate: int) -> Audio:
     """Condition a copy of an array. Raises `InputError` if it holds no speech."""
-    recording = ArrayRecording(np.asarray(samples), sample_rate)
+    recording = ArrayRecording(as_samples(samples), sample_rate)
     [(_, cut)] = cut_clips(recording, [(0, Clip("array"))], sample_rate)
     if isinstance(cut, InputError):
         raise cut

@@ -11,7 +11,7 @@ import numpy as np
 from av.container import InputContainer
 
 from fewvox.audio.pipes import reader_of
-from fewvox.audio.recording import DAMAGED, Recording, to_float, truncated
+from fewvox.audio.recording import DAMAGED, UNKNOWN_FORMAT, Recording, to_float, truncated
 from fewvox.audio.timing import JITTER_SECONDS, TimedBlock, fill_gaps
 from fewvox.errors import InputError
 
@@ -78,7 +78,7 @@ class _Nameless:
 def open_with_ffmpeg(file: BinaryIO) -> Iterator[Recording]:
     source = _Nameless(file)
     options = _OPTIONS if file.seekable() else _OPTIONS | _PROMPT_START
-    with source.reporting(f"is not audio in a known format, or {DAMAGED}"):
+    with source.reporting(UNKNOWN_FORMAT):
         container = av.open(source, "r", container_options=options, metadata_errors="ignore")
     with container:
         yield FfmpegRecording(container, source)

@@ -1,7 +1,7 @@
 """Loading clips: many at once on threads, one at a time, or as a stream."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache, partial
@@ -12,7 +12,7 @@ import numpy as np
 from fewvox.audio.conditioning import Audio, condition_cut
 from fewvox.audio.cutting import TOO_LONG, Cut, GatheredCut, cut_clips, expected_seconds
 from fewvox.audio.opening import open_recording
-from fewvox.clips import STANDARD_INPUT, Clip, span_problem
+from fewvox.clips import STANDARD_INPUT, Clip, file_key, span_problem
 from fewvox.errors import InputError
 from fewvox.files import file_problem
 from fewvox.limits import MAX_CLIP_SECONDS
@@ -40,8 +40,8 @@ def check_clips(clips: Sequence[Clip]) -> list[str]:
         cause = span_problem(clip)
         if not cause and clip.end is not None and clip.end - clip.start > MAX_CLIP_SECONDS:
             cause = TOO_LONG
-        if not cause and clip.samples is None and clip.path not in (None, STANDARD_INPUT):
-            cause = problem_of_file(clip.path)
+        if not cause and clip.file not in (None, STANDARD_INPUT):
+            cause = problem_of_file(clip.file)
         if cause:
             problems.append(clip.problem(cause))
     return problems
@@ -52,10 +52,9 @@ def load_audio(clips: Sequence[Clip], sample_rate: int) -> Iterator[tuple[int, A
 
     A file is decoded once, however many clips are cut from it. Threads work a bounded way ahead.
     """
-    by_file: dict[str | int, list[int]] = {}
+    by_file: dict[Hashable, list[int]] = {}
     for index, clip in enumerate(clips):
-        key = clip.path if clip.path and clip.samples is None else index
-        by_file.setdefault(key, []).append(index)
+        by_file.setdefault(file_key(clip) or index, []).append(index)
     files = list(by_file.values())
     threads = 1 if _are_tiny(clips, files) else min(CORES, _MOST_THREADS)
     step = min(len(files) // (8 * threads) + 1, _FILES_PER_JOB)

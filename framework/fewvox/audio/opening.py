@@ -1,20 +1,21 @@
 """Choosing a clip's decoder from the first bytes of its file, never from its name."""
 
+import io
+import os
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from itertools import chain
 from typing import BinaryIO
 
-import numpy as np
 import soundfile
 
 from fewvox.audio import sndfile
 from fewvox.audio.pipes import as_pipe, blocks_of
-from fewvox.audio.recording import ArrayRecording, Recording
+from fewvox.audio.recording import UNKNOWN_FORMAT, ArrayRecording, Recording
 from fewvox.audio.sphere import check_sphere
 from fewvox.audio.unfinished import is_unfinished, with_all_its_sound
-from fewvox.clips import STANDARD_INPUT, Clip
+from fewvox.clips import RAW_PCM_ADVICE, STANDARD_INPUT, Clip, as_samples
 from fewvox.errors import InputError
 from fewvox.files import describe, file_problem
 
@@ -26,9 +27,12 @@ _HEADER_BYTES = 1028
 def open_recording(clip: Clip) -> Iterator[Recording]:
     """The whole recording that `clip` is part of."""
     if clip.samples is not None:
-        yield ArrayRecording(np.asarray(clip.samples), clip.sample_rate or 0)
+        yield ArrayRecording(as_samples(clip.samples), clip.sample_rate or 0)
+    elif clip.content is not None:
+        with ExitStack() as stack:
+            yield _open_content(clip.content, stack)
     elif clip.path is None:
-        raise InputError("has neither a path nor samples")
+        raise InputError("has no path, content or samples")
     elif clip.path == STANDARD_INPUT:
         if sys.stdin.isatty():
             raise InputError("pipe audio to standard input, or name a file")
@@ -42,6 +46,23 @@ def open_recording(clip: Clip) -> Iterator[Recording]:
             except (OSError, ValueError) as error:
                 raise InputError(file_problem(clip.path) or describe(error)) from None
             yield recording
+
+
+def _open_content(content: bytes, stack: ExitStack) -> Recording:
+    try:
+        return _open_file(_MemoryFile(content), stack)
+    except InputError as error:
+        if str(error) == UNKNOWN_FORMAT:
+            raise InputError(f"{error}; {RAW_PCM_ADVICE} with its rate") from None
+        raise
+
+
+class _MemoryFile(io.BytesIO):
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        """A damaged header may point anywhere, and a decoder's callback cannot raise."""
+        with suppress(ValueError, OverflowError):
+            return super().seek(offset, whence)
+        return super().seek(0, os.SEEK_END)
 
 
 def _open_file(file: BinaryIO, stack: ExitStack) -> Recording:

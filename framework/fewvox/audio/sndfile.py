@@ -1,8 +1,11 @@
 """Decoding with libsndfile: WAV, FLAC, AIFF, NIST SPHERE, Ogg and their relatives."""
 
+import io
 import os
 import re
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import BinaryIO
 
 import numpy as np
@@ -47,7 +50,7 @@ class SequentialFile(soundfile.SoundFile):
 
     def __init__(self, file: BinaryIO) -> None:
         # libsndfile closes the descriptor when it refuses a file, so it gets one of its own.
-        super().__init__(os.dup(file.fileno()))
+        super().__init__(file if isinstance(file, io.BytesIO) else os.dup(file.fileno()))
 
     def seekable(self) -> bool:
         return False
@@ -97,18 +100,24 @@ def reads_whole(sound: SequentialFile, header: bytes, file: BinaryIO) -> bool:
         return True
     if _OGG_HAS_MORE in sound.extra_info:
         return _OGG_HAS_NO_END in sound.extra_info
-    # The decoder's descriptor shares its position with the file's.
+    with _borrowing(file):
+        return ogg.is_unbroken(file)
+
+
+@contextmanager
+def _borrowing(file: BinaryIO) -> Iterator[None]:
+    """The decoder shares the file's position, so it is put back."""
     position = file.tell()
-    is_unbroken = ogg.is_unbroken(file)
+    yield
     file.seek(position)
-    return is_unbroken
 
 
 def _check_complete(sound: SequentialFile, header: bytes, file: BinaryIO) -> None:
     """libsndfile reads what is left of a cut-off file without complaint."""
     if field := _SIZE_FIELDS.get(header[:4]):
         [stated] = struct.unpack_from(field, header)
-        size = os.fstat(file.fileno()).st_size
+        with _borrowing(file):
+            size = file.seek(0, os.SEEK_END)
         if size + _SIZE_SLACK < stated and not any(stated in r for r in _PLACEHOLDER_SIZES):
             raise truncated(size, stated)
     elif header.startswith(b"NIST"):

@@ -98,6 +98,7 @@ def _cut(corpus: Corpus, limits: Sequence[float], rate: int) -> Corpus:
             clips[index],
             origin=f"cut to {limits[index]:g} s",
             path=None,
+            content=None,
             start=0.0,
             end=None,
             channel=None,

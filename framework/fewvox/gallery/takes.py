@@ -19,7 +19,7 @@ import soundfile
 from fewvox.audio import check_clips, condition
 from fewvox.audio.cutting import GatheredCut, cut_clips
 from fewvox.audio.opening import open_recording
-from fewvox.clips import STANDARD_INPUT, Clip
+from fewvox.clips import STANDARD_INPUT, Clip, file_key
 from fewvox.errors import InputError
 from fewvox.files import describe
 from fewvox.pipeline.padding import indices_by
@@ -69,9 +69,7 @@ def record(clips: Sequence[Clip]) -> Iterator[list[Take]]:
     problems = [clip.problem(unnamed) for clip in clips if not clip.speaker]
     if problems := problems + check_clips(clips) or ["there is nothing to enrol"] * (not clips):
         raise InputError(*problems)
-    files = indices_by(
-        clip.path if clip.samples is None else index for index, clip in enumerate(clips)
-    )
+    files = indices_by(file_key(clip) or index for index, clip in enumerate(clips))
     found: dict[int, Take | str] = {}
     with SpooledTemporaryFile(SPOOLED_BYTES) as file:
         spool = _Spool(file)
@@ -97,9 +95,9 @@ def rereadable(clip: Clip) -> Clip:
 
 def is_pipe(clip: Clip) -> bool:
     """Whether the clip can be read only once."""
-    if clip.samples is None and clip.path:
+    if clip.file:
         with suppress(OSError, ValueError):
-            return clip.path == STANDARD_INPUT or Path(clip.path).is_fifo()
+            return clip.file == STANDARD_INPUT or Path(clip.file).is_fifo()
     return False
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from fewvox.clips import Clip
+from fewvox.clips import Clip, file_key
 from fewvox.pipeline.padding import indices_by
 from fewvox.runtime import current
 
@@ -28,8 +28,8 @@ def split_work(
 
 
 def _by_file(clips: Sequence[Clip], seconds: np.ndarray, most_clips: int) -> Iterator[list[int]]:
-    for path, segments in indices_by(clip.path for clip in clips).items():
-        seeks = path is None or path.lower().endswith(SEEKABLE_SUFFIXES)
+    for file, segments in indices_by(map(file_key, clips)).items():
+        seeks = file is None or str(file).lower().endswith(SEEKABLE_SUFFIXES)
         allowance = 1 if seeks else UNSEEKABLE_ALLOWANCE
         most = min(most_clips, allowance * CHUNK_CLIPS)
         yield from _fill(zip(segments), seconds, most, allowance * CHUNK_SECONDS)

@@ -6,13 +6,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
 from numbers import Real
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import IO, Any, TypeAlias
 
 import numpy as np
 
-from fewvox.clips import STANDARD_INPUT, Clip
+from fewvox.clips import STANDARD_INPUT, Clip, as_samples
 from fewvox.errors import InputError
 from fewvox.files import describe
+from fewvox.sources.contents import is_content, name_of, read_content
 from fewvox.sources.folders import read_folder, starts_like_audio
 from fewvox.sources.kaldi import read_kaldi
 from fewvox.sources.labels import Pattern, normalise_name
@@ -23,6 +24,10 @@ from fewvox.sources.tables import read_table
 Source: TypeAlias = (
     str
     | os.PathLike[str]
+    | bytes
+    | bytearray
+    | memoryview
+    | IO[bytes]
     | Clip
     | tuple[np.ndarray, int]
     | Mapping[str, "Source"]
@@ -50,7 +55,8 @@ def read_clips(
     """The clips of a source, in order, with unique ids. No audio is decoded.
 
     A source is an audio file, a folder, a manifest, a Kaldi folder, `-` for standard input, a
-    `Clip`, `(samples, sample_rate)`, a mapping from speakers to sources, or several sources.
+    `Clip`, `(samples, sample_rate)`, an audio file as bytes or as a binary file object, a mapping
+    from speakers to sources, or several sources.
     `speaker`, `text` and `channel` apply to every clip; `pattern` reads labels from paths.
 
     One `InputError` lists every problem, including a list's missing files unless `allow_missing`.
@@ -67,7 +73,7 @@ def read_clips(
 
 def _read(source: Any, listing: Listing) -> None:
     if isinstance(source, Clip):
-        listing.add(source.id, source.path, **{key: getattr(source, key) for key in _CLIP_FIELDS})
+        _read_clip(source, listing)
     elif isinstance(source, str | os.PathLike):
         try:
             _read_path(os.fspath(source), listing)
@@ -75,28 +81,38 @@ def _read(source: Any, listing: Listing) -> None:
             listing.problems.extend(error.problems)
         except OSError as error:
             listing.problems.append(f"{source}: {describe(error)}")
+    elif is_content(source):
+        _read_clip(Clip(name_of(source), content=source), listing)
     elif isinstance(source, Mapping):
         for speaker, part in source.items():
             _read(part, replace(listing, speaker=listing.speaker or str(speaker)))
     elif isinstance(source, tuple) and len(source) == 2 and any(map(_is_rate, source)):
         # SciPy returns the rate first.
         samples, rate = source[::-1] if _is_rate(source[0]) else source
-        listing.add("array", None, samples=np.asarray(samples), sample_rate=round(rate))
+        listing.add("array", None, samples=as_samples(samples), sample_rate=round(rate))
     elif isinstance(source, Real) or getattr(getattr(source, "dtype", None), "kind", "O") in "iuf":
         raise InputError("samples need their rate: give (samples, sample_rate)")
-    elif isinstance(source, Iterable) and not isinstance(source, bytes) and not _is_file(source):
+    elif isinstance(source, Iterable):
         for part in source:
             _read(part, listing)
     else:
-        raise InputError(f"expected a path or (samples, sample_rate), not {type(source).__name__}")
+        expected = "a path, bytes, a binary file or (samples, sample_rate)"
+        raise InputError(f"expected {expected}, not {type(source).__name__}")
+
+
+def _read_clip(clip: Clip, listing: Listing) -> None:
+    values = {key: getattr(clip, key) for key in _CLIP_FIELDS}
+    try:
+        if clip.content is not None:
+            values["content"] = read_content(clip.content)
+    except InputError as error:
+        listing.problems.append(clip.problem(str(error)))
+    else:
+        listing.add(clip.id, clip.path, **values)
 
 
 def _is_rate(value: object) -> bool:
     return isinstance(value, Real) and 1 < float(value) < math.inf
-
-
-def _is_file(value: object) -> bool:
-    return hasattr(value, "read")
 
 
 def _read_path(written: str, listing: Listing) -> None:

@@ -136,6 +136,7 @@ def test_any_damage_gives_audio_or_a_problem(tmp_path_factory, container, edits,
         data[position % len(data)] = byte
     (path := tmp_path_factory.getbasetemp() / "damaged.wav").write_bytes(data[:length])
     assert_finite_or_named(load(path))
+    assert_finite_or_named(load(path.read_bytes()))
 
 
 @settings(derandomize=True, deadline=None, max_examples=200, database=None)
