@@ -13,6 +13,7 @@ import numpy as np
 from fewvox.clips import STANDARD_INPUT, Clip, as_samples
 from fewvox.errors import InputError
 from fewvox.files import describe
+from fewvox.sources.clip_ids import parse_clip_id
 from fewvox.sources.contents import is_content, name_of, read_content
 from fewvox.sources.folders import read_folder, starts_like_audio
 from fewvox.sources.kaldi import read_kaldi
@@ -54,9 +55,9 @@ def read_clips(
 ) -> list[Clip]:
     """The clips of a source, in order, with unique ids. No audio is decoded.
 
-    A source is an audio file, a folder, a manifest, a Kaldi folder, `-` for standard input, a
-    `Clip`, `(samples, sample_rate)`, an audio file as bytes or as a binary file object, a mapping
-    from speakers to sources, or several sources.
+    A source is an audio file (a path, bytes or a binary file object), a folder, a manifest, a
+    Kaldi folder, `-` for standard input, a `Clip`, an id such as `call.mp3@26-34.5`,
+    `(samples, sample_rate)`, a mapping from speakers to sources, or several sources.
     `speaker`, `text` and `channel` apply to every clip; `pattern` reads labels from paths.
 
     One `InputError` lists every problem, including a list's missing files unless `allow_missing`.
@@ -127,6 +128,8 @@ def _read_path(written: str, listing: Listing) -> None:
         read_kaldi(path / "wav.scp", listing)
     elif path.is_dir():
         read_folder(path, listing)
+    elif not path.exists() and (clip := parse_clip_id(written)):
+        _read_clip(clip, listing)
     elif suffix in _LIST_READERS and not starts_like_audio(path):
         _LIST_READERS[suffix](path, listing)
     elif suffix in _WORKBOOKS:
