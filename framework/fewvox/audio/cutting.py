@@ -32,7 +32,9 @@ class Cut:
             self.stop = round(min(clip.end * recording.rate, self.stop))
         if recording.frames is not None:
             self._check_within(recording.frames)
-        self.converter = MonoConverter(recording, clip.channel, sample_rate)
+        self.converter = MonoConverter(
+            recording.rate, recording.channels, clip.channel, sample_rate
+        )
         self.is_narrowband = recording.rate <= NARROWBAND_RATE
         self.is_finished = False
 

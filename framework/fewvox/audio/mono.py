@@ -3,7 +3,6 @@
 import numpy as np
 import soxr
 
-from fewvox.audio.recording import Recording
 from fewvox.errors import InputError
 
 _FULL_SCALE = 0.98  # the largest μ-law sample; every other encoding reaches higher
@@ -11,20 +10,26 @@ _LARGEST_SAMPLE = 1e12
 _OPPOSED_CORRELATION = -0.3
 
 
+def finite_peak(samples: np.ndarray) -> float:
+    """The largest magnitude, or an `InputError` if a sample is not a usable number."""
+    peak = max(float(samples.max()), -float(samples.min()))
+    if not peak < _LARGEST_SAMPLE:
+        raise InputError("holds NaN or infinite samples")
+    return peak
+
+
 class MonoConverter:
     """Picks or mixes channels, resamples, and counts clipped samples, one block at a time."""
 
-    def __init__(self, recording: Recording, channel: int | None, sample_rate: int) -> None:
-        if channel is not None and not 0 <= channel < recording.channels:
-            raise InputError(
-                f"has no channel {channel}: it has {recording.channels}, counted from 0"
-            )
-        self._channel = 0 if recording.channels == 1 else channel
+    def __init__(self, rate: int, channels: int, channel: int | None, sample_rate: int) -> None:
+        if channel is not None and not 0 <= channel < channels:
+            raise InputError(f"has no channel {channel}: it has {channels}, counted from 0")
+        self._channel = 0 if channels == 1 else channel
         self._covariance: np.ndarray | float = 0.0
         self._offset: float | None = None
         self._resampler = None
-        if recording.rate != sample_rate:
-            self._resampler = soxr.ResampleStream(recording.rate, sample_rate, 1)
+        if rate != sample_rate:
+            self._resampler = soxr.ResampleStream(rate, sample_rate, 1)
         self._clipped = self._seen = 0
 
     @property
@@ -41,9 +46,7 @@ class MonoConverter:
         return self._resample(self._mix(block) if self._channel is None else chosen, last)
 
     def _inspect(self, samples: np.ndarray) -> None:
-        peak = max(float(samples.max()), -float(samples.min()))
-        if not peak < _LARGEST_SAMPLE:
-            raise InputError("holds NaN or infinite samples")
+        peak = finite_peak(samples)
         self._seen += samples.size
         # Floats that go well beyond 1 are on another scale, and have not been clipped to it.
         if _FULL_SCALE <= peak < 2:

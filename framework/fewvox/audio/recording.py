@@ -20,8 +20,7 @@ class Recording(ABC):
             raise InputError(
                 f"the sample rate, {rate} Hz, is outside {MIN_SAMPLE_RATE} to {MAX_SAMPLE_RATE} Hz"
             )
-        if not 1 <= channels <= MAX_CHANNELS:
-            raise InputError(f"has {channels} channels; the limit is {MAX_CHANNELS}")
+        check_channels(channels)
         self.rate = rate
         self.channels = channels
         self.frames = frames
@@ -47,10 +46,7 @@ class ArrayRecording(Recording):
     """Integers or floats, as samples, samples × channels or channels × samples."""
 
     def __init__(self, samples: np.ndarray, rate: int) -> None:
-        if samples.dtype.kind not in "iuf" or samples.ndim not in (1, 2):
-            raise InputError(
-                f"expected samples or samples × channels, not {samples.dtype} {samples.shape}"
-            )
+        check_array(samples)
         if not samples.size:
             raise InputError("holds no samples")
         if samples.ndim == 1:
@@ -62,6 +58,18 @@ class ArrayRecording(Recording):
         stored = self._samples[self.position : self.position + count]
         self.position += len(stored)
         return to_float(stored)
+
+
+def check_channels(channels: int) -> None:
+    if not 1 <= channels <= MAX_CHANNELS:
+        raise InputError(f"has {channels} channels; the limit is {MAX_CHANNELS}")
+
+
+def check_array(samples: np.ndarray) -> None:
+    if samples.dtype.kind not in "iuf" or samples.ndim not in (1, 2):
+        raise InputError(
+            f"expected samples or samples × channels, not {samples.dtype} {samples.shape}"
+        )
 
 
 def to_float(samples: np.ndarray) -> np.ndarray:

@@ -1,15 +1,18 @@
 """Who speaks when: each half second is identified from the two seconds around it."""
 
+import math
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fewvox.audio import stream_audio
 from fewvox.audio.activity import BLOCK_SECONDS, find_activity
-from fewvox.audio.recording import to_float
+from fewvox.audio.chunks import ChunkMixer
 from fewvox.clips import Clip
 from fewvox.errors import InputError
 from fewvox.gallery.results import Identification, Turn
@@ -18,6 +21,8 @@ from fewvox.limits import MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
 
 STEP_BLOCKS, CONTEXT_BLOCKS = 50, 75
 """A step, and what is heard on each side of it, in blocks of 10 ms."""
+MIXED_BLOCKS = math.gcd(STEP_BLOCKS, CONTEXT_BLOCKS)
+"""Channels are mixed this much at a time, which keeps no window waiting."""
 FEWEST_ACTIVE_BLOCKS = 5
 VOTERS = 2
 """Steps on each side that vote on a step's speaker, which removes flickers."""
@@ -43,6 +48,7 @@ class Listener:
         self.sample_rate, self._identify = sample_rate, identify
         self._block = round(BLOCK_SECONDS * sample_rate)
         self._step, self._context = STEP_BLOCKS * self._block, CONTEXT_BLOCKS * self._block
+        self._mixer = ChunkMixer(sample_rate, MIXED_BLOCKS * self._block)
         self._buffer = np.zeros(0, np.float32)
         self._dropped = self._next = 0
         self._recent: deque[_Step | None] = deque([None] * 2 * VOTERS, maxlen=2 * VOTERS + 1)
@@ -50,23 +56,14 @@ class Listener:
         self.current: Turn | None = None
         """The turn that has not ended yet, about two seconds behind the audio."""
 
-    def feed(self, samples: np.ndarray) -> list[Turn]:
-        """Takes the next samples, or samples × channels, and returns the turns that have ended."""
-        samples = np.asarray(samples)
-        if samples.dtype.kind not in "iuf" or samples.ndim not in (1, 2):
-            raise InputError(f"expected samples, not {samples.dtype} {samples.shape}")
-        turns = []
-        for start in range(0, len(samples), most := STEPS_AT_ONCE * self._step):
-            part = to_float(samples[start : start + most])
-            if not np.isfinite(part).all():
-                raise InputError("the audio holds NaN or infinite samples")
-            self._buffer = np.concatenate([self._buffer, part.mean(1) if part.ndim > 1 else part])
-            turns += self._advance(self._heard - self._step - self._context + 1)
-        return turns
+    def feed(self, samples: ArrayLike) -> list[Turn]:
+        """Takes the next samples, samples × channels or channels × samples, and returns the turns
+        that have ended. Every chunk must have the same channels, on the same axis."""
+        return self._hear(self._mixer.mix(samples))
 
     def finish(self) -> list[Turn]:
         """Ends the stream, and returns the last turns."""
-        turns = self._advance(self._heard)
+        turns = self._hear(self._mixer.finish()) + self._advance(self._heard)
         for _ in range(VOTERS):
             turns += self._vote(None)
         return turns + self._close()
@@ -74,6 +71,13 @@ class Listener:
     @property
     def _heard(self) -> int:
         return self._dropped + len(self._buffer)
+
+    def _hear(self, mixed: Iterator[np.ndarray]) -> list[Turn]:
+        turns = []
+        while parts := list(islice(mixed, STEPS_AT_ONCE * STEP_BLOCKS // MIXED_BLOCKS)):
+            self._buffer = np.concatenate([self._buffer, *parts])
+            turns += self._advance(self._heard - self._step - self._context + 1)
+        return turns
 
     def _advance(self, limit: int) -> list[Turn]:
         starts = range(self._next, limit, self._step)

@@ -1,3 +1,4 @@
+import io
 import tracemalloc
 
 import numpy as np
@@ -6,6 +7,7 @@ import soundfile
 
 from fewvox import Clip, InputError
 from galleries import name, speech
+from sounds import encode
 
 RATE = 16000
 
@@ -40,6 +42,30 @@ def test_the_size_of_the_chunks_makes_no_difference(gallery, meeting):
     assert [(t.start, t.end, t.speaker) for t in pieces] == [
         (t.start, t.end, t.speaker) for t in whole
     ]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [lambda chunk: chunk[None], lambda chunk: np.c_[chunk, -chunk], lambda c: np.stack([c, -c])],
+    ids=["(1, n)", "opposed stereo", "opposed stereo, channels first"],
+)
+def test_chunks_of_any_shape_give_the_turns_of_mono(gallery, meeting, form):
+    listener = gallery.listen(RATE, closed_set=True)
+    turns = [turn for chunk in np.array_split(meeting, 220) for turn in listener.feed(form(chunk))]
+    turns += listener.finish()
+    assert [turn.speaker for turn in turns] == [name(0), name(3), name(0)]
+    assert turns == heard(gallery.listen(RATE, closed_set=True), meeting, 1600)
+
+
+def test_turns_after_a_gap_in_an_uploaded_call(gallery, meeting, tmp_path):
+    def delay(time):
+        return 10 * (time > 14)
+
+    path = encode(tmp_path / "call.mka", meeting, "flac", delay=delay)
+    turns = list(gallery.timeline(io.BytesIO(path.read_bytes()), closed_set=True))
+    assert [turn.speaker for turn in turns] == [name(0), name(3), name(0)]
+    spans = [(turn.start, turn.end) for turn in turns]
+    np.testing.assert_allclose(spans, [(1.1, 6.9), (7.1, 12.9), (26.1, 31.9)], atol=0.6)
 
 
 def test_a_turn_is_reported_during_the_pause_after_it(gallery, meeting):
