@@ -134,10 +134,16 @@ class FfmpegRecording(Recording):
                 continue
             if (frame.sample_rate, frame.layout.nb_channels) != (self.rate, self.channels):
                 raise InputError("changes its sample rate or channels midway; convert it to WAV")
-            samples = frame.to_ndarray()
-            samples = samples.T if frame.format.is_planar else samples.reshape(-1, self.channels)
-            time = None if (pts := frame.pts) is None else pts * tick
-            yield time, samples if samples.dtype == np.float32 else to_float(samples)
+            yield None if (pts := frame.pts) is None else pts * tick, _samples(frame, self.channels)
+
+
+def _samples(frame: av.AudioFrame, channels: int) -> np.ndarray:
+    """Frames × channels as float32."""
+    if channels == 1 and frame.format.name == "fltp":  # most speech, and `to_ndarray` is slow
+        return np.ndarray((frame.samples, 1), np.float32, frame.planes[0])  # type: ignore[arg-type]
+    samples = frame.to_ndarray()
+    samples = samples.T if frame.format.is_planar else samples.reshape(-1, channels)
+    return samples if samples.dtype == np.float32 else to_float(samples)
 
 
 def _origin(

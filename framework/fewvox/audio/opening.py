@@ -36,7 +36,7 @@ def open_recording(clip: Clip) -> Iterator[Recording]:
     elif clip.path == STANDARD_INPUT:
         if sys.stdin.isatty():
             raise InputError("pipe audio to standard input, or name a file")
-        with _open_with_ffmpeg(_inspect(sys.stdin.buffer)[1]) as recording:
+        with _open_with_ffmpeg(_inspect(sys.stdin.buffer)[0]) as recording:
             yield recording
     else:
         with ExitStack() as stack:
@@ -66,30 +66,34 @@ class _MemoryFile(io.BytesIO):
 
 
 def _open_file(file: BinaryIO, stack: ExitStack) -> Recording:
-    header, file = _inspect(file)
-    if file.seekable() and header.startswith(sndfile.SIGNATURES):
+    file, header, size = _inspect(file)
+    if size and header.startswith(sndfile.SIGNATURES):
         try:
             sound = stack.enter_context(sndfile.SequentialFile(file))
+            sndfile.check_complete(sound, header, size)
             if sndfile.reads_whole(sound, header, file):
-                return sndfile.SndfileRecording(sound, header, file)
+                return sndfile.SndfileRecording(sound)
         except soundfile.LibsndfileError:
             pass
         file.seek(0)
     return stack.enter_context(_open_with_ffmpeg(file))
 
 
-def _inspect(file: BinaryIO) -> tuple[bytes, BinaryIO]:
-    """A file's first bytes, and the whole of it for a decoder: as a pipe, if it needs mending."""
+def _inspect(file: BinaryIO) -> tuple[BinaryIO, bytes, int | None]:
+    """The file for a decoder, its first bytes, and its size unless it has to be read as a pipe."""
     file = file if file.seekable() else as_pipe(blocks_of(file))
     if not (header := file.read(_HEADER_BYTES)):
         raise InputError("is empty")
     check_sphere(header)
     if file.seekable():
-        needs_mending = is_unfinished(file)
+        size = file.seek(0, os.SEEK_END)
+        needs_mending = is_unfinished(file, header, size)
         file.seek(0)
+        if not needs_mending:
+            return file, header, size
     else:
-        needs_mending, file = True, as_pipe(chain([header], blocks_of(file)))
-    return header, as_pipe(with_all_its_sound(file)) if needs_mending else file
+        file = as_pipe(chain([header], blocks_of(file)))
+    return as_pipe(with_all_its_sound(file)), header, None
 
 
 def _open_with_ffmpeg(file: BinaryIO) -> AbstractContextManager[Recording]:

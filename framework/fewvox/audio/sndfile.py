@@ -4,8 +4,6 @@ import io
 import os
 import re
 import struct
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import BinaryIO
 
 import numpy as np
@@ -57,11 +55,10 @@ class SequentialFile(soundfile.SoundFile):
 
 
 class SndfileRecording(Recording):
-    def __init__(self, sound: SequentialFile, header: bytes, file: BinaryIO) -> None:
+    def __init__(self, sound: SequentialFile) -> None:
         frames = sound.frames if sound.frames < _UNKNOWN_FRAMES else None
         super().__init__(sound.samplerate, sound.channels, frames)
         self._sound = sound
-        _check_complete(sound, header, file)
 
     def read(self, count: int) -> np.ndarray:
         if self.frames is not None:
@@ -91,38 +88,30 @@ class SndfileRecording(Recording):
 def reads_whole(sound: SequentialFile, header: bytes, file: BinaryIO) -> bool:
     """libsndfile misses the audio of a WAV whose stated length is zero, and guesses the length of
     MP3 in one. It stops at the first join of a chained Ogg, and closes up the gaps in one."""
-    if sound.frames <= 0:
-        return False
-    if sound.subtype.startswith("MPEG"):
-        _check_complete(sound, header, file)
+    if sound.frames <= 0 or sound.subtype.startswith("MPEG"):
         return False
     if not header.startswith(b"OggS"):
         return True
-    if _OGG_HAS_MORE in sound.extra_info:
-        return _OGG_HAS_NO_END in sound.extra_info
-    with _borrowing(file):
-        return ogg.is_unbroken(file)
-
-
-@contextmanager
-def _borrowing(file: BinaryIO) -> Iterator[None]:
-    """The decoder shares the file's position, so it is put back."""
+    # The decoder shares the file's position.
     position = file.tell()
-    yield
+    is_unbroken = ogg.is_unbroken(file)
     file.seek(position)
+    return is_unbroken and _OGG_HAS_MORE not in sound.extra_info
 
 
-def _check_complete(sound: SequentialFile, header: bytes, file: BinaryIO) -> None:
+def check_complete(sound: SequentialFile, header: bytes, size: int) -> None:
     """libsndfile reads what is left of a cut-off file without complaint."""
+    if sound.frames <= 0:
+        return  # FFmpeg is left to judge it
     if field := _SIZE_FIELDS.get(header[:4]):
         [stated] = struct.unpack_from(field, header)
-        with _borrowing(file):
-            size = file.seek(0, os.SEEK_END)
         if size + _SIZE_SLACK < stated and not any(stated in r for r in _PLACEHOLDER_SIZES):
             raise truncated(size, stated)
     elif header.startswith(b"NIST"):
         count = re.search(rb"sample_count -i (\d+)", header)
         if count and sound.frames < int(count[1]):
             raise truncated(sound.frames, int(count[1]))
-    elif header.startswith(b"OggS") and _OGG_HAS_MORE in sound.extra_info:
+    elif header.startswith(b"OggS") and all(
+        note in sound.extra_info for note in (_OGG_HAS_MORE, _OGG_HAS_NO_END)
+    ):
         raise InputError(DAMAGED)

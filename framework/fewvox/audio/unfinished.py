@@ -4,7 +4,7 @@ A recorder updates the header now and then, and may be stopped in between. But a
 also have bytes after its sound: chunks, tags, padding or a little junk.
 """
 
-import os
+import io
 import re
 from collections.abc import Iterator
 from itertools import repeat
@@ -44,12 +44,17 @@ class _Header(NamedTuple):
     """The header itself, with the sound's size changed to the largest that FFmpeg takes."""
 
 
-def is_unfinished(file: BinaryIO) -> bool:
-    """Whether a seekable file has more sound than its header states."""
-    file.seek(0)
-    if not isinstance(header := _read_header(file), _Header):
+def is_unfinished(file: BinaryIO, start: bytes, size: int) -> bool:
+    """Whether a seekable file, with these first bytes, has more sound than its header states."""
+    header = _read_header(io.BytesIO(start))
+    if header == start:  # it runs on past them
+        file.seek(0)
+        header = _read_header(file)
+    if not isinstance(header, _Header):
         return False
-    file.seek(min(file.tell() + header.sound_bytes, file.seek(0, os.SEEK_END)))
+    if (stated_end := len(header.endless) + header.sound_bytes) + _MOST_JUNK_BYTES >= size:
+        return False
+    file.seek(stated_end)
     return any(_unstated_sound(file, header))
 
 

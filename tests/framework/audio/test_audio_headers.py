@@ -64,8 +64,9 @@ def test_an_unfinished_file_is_read_whole(tmp_path, form, stated, piped):
     np.testing.assert_array_equal(decode(path, piped, channel=stereo.shape[1] - 1), expected)
 
 
-def test_a_segment_past_the_stated_end(tmp_path):
-    (path := tmp_path / "a.wav").write_bytes(left_unfinished(PCM, RATE))
+def test_a_segment_past_the_stated_end_of_a_file_with_a_long_header(tmp_path):
+    data = left_unfinished(PCM, RATE)
+    (path := tmp_path / "a.wav").write_bytes(data[:36] + chunk(b"JUNK", FILLER) + data[36:])
     np.testing.assert_array_equal(decode(path, start=4, end=5) * 2**15, PCM[4 * RATE : 5 * RATE])
 
 
