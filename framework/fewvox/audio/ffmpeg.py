@@ -98,7 +98,9 @@ class FfmpegRecording(Recording):
         if (first := next((f for f in frames if not isinstance(f, float)), None)) is None:
             raise InputError("holds no samples")
         super().__init__(first.sample_rate, first.layout.nb_channels, None)
-        blocks = self._timed_blocks(chain([first], frames), _seconds(stream, 1))
+        blocks = _timed_blocks(
+            chain([first], frames), self.rate, self.channels, _seconds(stream, 1)
+        )
         self._blocks: Iterator[np.ndarray] = (block for _, block in blocks)
         if (origin := _origin(container, first_packet.pts, first.pts)) is not None:
             is_spliced = container.format.name.startswith("mpeg")
@@ -125,16 +127,17 @@ class FfmpegRecording(Recording):
             raise truncated(seconds, self._stated_seconds or 0)
         return joined[:count]
 
-    def _timed_blocks(
-        self, frames: Iterator[av.AudioFrame | float], tick: float
-    ) -> Iterator[TimedBlock]:
-        for frame in frames:
-            if isinstance(frame, float):
-                yield None, np.zeros((round(frame * self.rate), self.channels), np.float32)
-                continue
-            if (frame.sample_rate, frame.layout.nb_channels) != (self.rate, self.channels):
-                raise InputError("changes its sample rate or channels midway; convert it to WAV")
-            yield None if (pts := frame.pts) is None else pts * tick, _samples(frame, self.channels)
+
+def _timed_blocks(
+    frames: Iterator[av.AudioFrame | float], rate: int, channels: int, tick: float
+) -> Iterator[TimedBlock]:
+    for frame in frames:
+        if isinstance(frame, float):
+            yield None, np.zeros((round(frame * rate), channels), np.float32)
+        elif (frame.sample_rate, frame.layout.nb_channels) != (rate, channels):
+            raise InputError("changes its sample rate or channels midway; convert it to WAV")
+        else:
+            yield None if (pts := frame.pts) is None else pts * tick, _samples(frame, channels)
 
 
 def _samples(frame: av.AudioFrame, channels: int) -> np.ndarray:
