@@ -1,15 +1,13 @@
 """The devices that work runs on, and how arrays are spread over them."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import jax
-import platformdirs
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 from fewvox.errors import FewvoxError, InputError, suggest
@@ -27,18 +25,23 @@ class Devices:
     """One CPU device that is also JAX's default, so NumPy arrays need no placing."""
 
     @property
-    def uses_own_cache(self) -> bool:
-        """Whether `fewvox.compiling` keeps the programs. JAX cannot store again what it has loaded
-        from its own cache, so only one of the two is ever in use."""
-        return self.is_plain_cpu and not _jax_has_a_cache()
-
-    @property
     def first(self) -> Any:
         return self.mesh.devices.flat[0]
 
     @property
     def description(self) -> str:
         return f"{self.mesh.size} × {self.first.device_kind}"
+
+    def placement(self, leaves: Sequence[Any]) -> Hashable:
+        """Where each of a program's arguments lies, which its executable takes for granted."""
+        if self.is_plain_cpu:
+            return None
+        return self.first, tuple(getattr(leaf, "sharding", None) for leaf in leaves)
+
+    def holding(self, leaves: Sequence[Any]) -> list[Any]:
+        """The devices on which a program with those arguments runs."""
+        is_spread = any(isinstance(leaf, jax.Array) and len(leaf.devices()) > 1 for leaf in leaves)
+        return list(self.mesh.devices.flat) if is_spread else [self.first]
 
     def shard(self, rows: Any) -> Any:
         """Splits every leaf's leading axis among the devices."""
@@ -49,7 +52,7 @@ class Devices:
     def replicate(self, tree: Any) -> Any:
         """Copies every leaf to each device, once for many calls."""
         everywhere = None if self.is_plain_cpu else NamedSharding(self.mesh, PartitionSpec())
-        with fixed_arithmetic():
+        with jax.enable_x64(False):
             return jax.device_put(tree, everywhere)
 
 
@@ -64,23 +67,15 @@ def current_devices() -> Devices:
 
 
 @contextmanager
-def fixed_arithmetic() -> Iterator[None]:
-    """32-bit numbers and JAX's usual promotion, whatever the caller or the environment has set."""
-    with (
-        jax.enable_x64(False),
-        jax.numpy_dtype_promotion("standard"),
-        jax.numpy_rank_promotion("allow"),
-    ):
-        yield
-
-
-@contextmanager
 def computing() -> Iterator[None]:
-    """The settings under which a plugin's code runs on the host."""
+    """The settings under which plugins run, whatever the caller or the environment has set:
+    32-bit numbers, JAX's usual promotion, and products that GPUs do not round to TF32."""
     with (
         jax.default_device(current_devices().first),
         jax.default_matmul_precision("highest"),
-        fixed_arithmetic(),
+        jax.enable_x64(False),
+        jax.numpy_dtype_promotion("standard"),
+        jax.numpy_rank_promotion("allow"),
     ):
         yield
 
@@ -101,28 +96,9 @@ def find_devices(kind: str | None) -> Devices:
         )
         raise InputError(f"no {kind or 'device'} can be used ({cause}){advice}") from error
     is_plain_cpu = len(found) == 1 and found[0].platform == jax.default_backend() == "cpu"
-    if not is_plain_cpu and not _jax_has_a_cache():
-        _use_the_cache_of_jax()
     return Devices(Mesh(found, ("rows",), axis_types=(AxisType.Auto,)), is_plain_cpu)
-
-
-def cache_folder() -> Path:
-    """Where compiled programs are kept. They are machine code, so it is the user's alone."""
-    folder = platformdirs.user_cache_path("fewvox") / "compiled"
-    folder.mkdir(0o700, parents=True, exist_ok=True)
-    return folder
 
 
 @cache
 def _first_process() -> int:
     return os.getpid()
-
-
-def _use_the_cache_of_jax() -> None:
-    with suppress(OSError):  # A read-only home costs time, not results.
-        jax.config.update("jax_compilation_cache_dir", str(cache_folder()))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-
-
-def _jax_has_a_cache() -> bool:
-    return bool(getattr(jax.config, "jax_compilation_cache_dir", None))

@@ -1,11 +1,15 @@
 import os
 import subprocess
 import sys
+import time
 
+import jax
 import numpy as np
 import pytest
 
 import fewvox
+from fewvox import caches
+from fewvox.compiling import toolchain
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="moves the cache by XDG_CACHE_HOME")
 
@@ -56,6 +60,60 @@ def test_a_later_run_skips_only_the_work_that_is_sure_to_be_the_same(package, ru
     for stored in (tmp_path / "cache/fewvox/compiled").iterdir():
         stored.write_bytes(stored.read_bytes()[:100])
     assert run(2) == ["traced", "compiled", "25"]
+
+
+def test_a_flipped_bit_costs_one_compilation(package, run, tmp_path):
+    package(promise=True, offset=1)
+    run(2)
+    executable = max((tmp_path / "cache/fewvox/compiled").iterdir(), key=lambda f: f.stat().st_size)
+    data = bytearray(executable.read_bytes())
+    data[len(data) // 2] ^= 1
+    executable.write_bytes(data)
+    assert run(2) == ["traced", "compiled", "21"]
+    assert run(2) == ["21"]
+
+
+def test_the_shortcut_follows_the_source_and_not_its_dates(package, run):
+    package(promise=True, offset=1)
+    run(2)
+    package(promise=True, offset=1)
+    assert run(2) == ["21"]
+
+
+def test_two_makes_of_processor_share_no_executable(tmp_path, monkeypatch):
+    def toolchain_on(vendor, speed):
+        (tmp_path / "cpuinfo").write_text(
+            f"vendor_id\t: {vendor}\ncpu MHz\t: {speed}\nflags\t: avx\n"
+        )
+        return toolchain.toolchain()
+
+    monkeypatch.setattr(toolchain, "CPU_INFO", tmp_path / "cpuinfo")
+    monkeypatch.setattr(toolchain, "processor", toolchain.processor.__wrapped__)
+    assert toolchain_on("AuthenticAMD", 1) == toolchain_on("AuthenticAMD", 2)
+    assert toolchain_on("AuthenticAMD", 1) != toolchain_on("GenuineIntel", 1)
+
+
+def test_a_cache_keeps_what_was_used_lately_and_fits(tmp_path):
+    for days in (1, 2, 3, 40, 50):
+        (path := tmp_path / str(days)).write_bytes(bytes(100))
+        os.utime(path, (time.time() - days * 24 * 3600,) * 2)
+    caches.read_and_keep(tmp_path / "50")
+    caches.prune(tmp_path)
+    assert {path.name for path in tmp_path.iterdir()} == {"1", "2", "3", "50"}
+    caches.prune(tmp_path, most_bytes=250)
+    assert {path.name for path in tmp_path.iterdir()} == {"1", "50"}
+
+
+def test_a_program_that_calls_back_into_python_still_runs():
+    seen = []
+
+    def noisy(values):
+        jax.debug.callback(seen.append, values)
+        return values + 1
+
+    assert fewvox.compiled(noisy)(np.float32(1)) == 2
+    jax.effects_barrier()
+    assert seen == [1]
 
 
 LINEAR_ALGEBRA = """

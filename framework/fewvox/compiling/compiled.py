@@ -1,5 +1,6 @@
 """`compiled`: jit for the pipeline's programs, which starts quickly on a later run."""
 
+import hashlib
 import threading
 from collections.abc import Callable, Hashable
 from functools import lru_cache, partial
@@ -9,7 +10,7 @@ import jax
 
 from fewvox.compiling import store
 from fewvox.compiling.provenance import source_identity
-from fewvox.devices import current_devices, fixed_arithmetic
+from fewvox.devices import computing, current_devices
 
 _LAPACK_LOCK = threading.Lock()
 
@@ -21,47 +22,60 @@ class Compiled:
         self._function, self._settings = function, settings
         self._lock = threading.Lock()
         self._runners: dict[Hashable, Callable[..., Any]] = {}
-        self.jitted = jax.jit(self._trace)
+        self.jitted = jax.jit(partial(function, *settings))
 
-    @fixed_arithmetic()
+    @computing()
     def __call__(self, *arguments: Any) -> Any:
         leaves, structure = jax.tree.flatten(arguments)
         if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
             return self.jitted(*arguments)
-        signature = structure, tuple(map(jax.typeof, leaves)), current_devices().uses_own_cache
+        devices = current_devices()
+        signature = structure, tuple(map(jax.typeof, leaves)), devices.placement(leaves)
         if signature not in self._runners:
             with self._lock:  # Or else every thread would compile it.
                 if signature not in self._runners:
                     self._runners[signature] = self._load_or_compile(signature, leaves)
         return self._runners[signature](leaves)
 
-    def _trace(self, *arguments: Any) -> Any:
-        # GPUs would otherwise multiply in TF32.
-        with jax.default_matmul_precision("highest"):
-            return self._function(*self._settings, *arguments)
-
     def _load_or_compile(self, signature: tuple, leaves: list[Any]) -> Callable[..., Any]:
-        structure, _, is_stored = signature
+        structure = signature[0]
+        # JAX cannot serialise what it has loaded from a cache that the user gave it.
+        is_stored = not getattr(jax.config, "jax_compilation_cache_dir", None)
         source = is_stored and source_identity(self._function, *self._settings)
         shortcut = f"{source} {signature}" if source else None
-        if shortcut and (found := store.follow(shortcut, len(leaves))):
+        if shortcut and (found := store.follow(shortcut, leaves)):
             return found
         results: list[Any] = []
 
         @jax.jit
         def flat(*leaves: Any) -> list[Any]:
-            outputs, shape = jax.tree.flatten(self._trace(*structure.unflatten(leaves)))
+            result = self._function(*self._settings, *structure.unflatten(leaves))
+            outputs, shape = jax.tree.flatten(result)
             results[:] = [shape]
             return outputs
 
-        lowered = flat.lower(*leaves)
-        uses_lapack = "@lapack_" in lowered.as_text()
-        if is_stored:
+        exported = _exported(flat, leaves) if is_stored else None
+        lowered = (exported or flat).lower(*leaves)
+        uses_lapack = "@lapack_" in (text := lowered.as_text())
+        if exported:
+            # The text omits unused arguments, whose shapes an executable checks.
+            name = hashlib.sha256(f"{signature[1:]} {text}".encode()).hexdigest()
             # Only lowering loads LAPACK, so a program that calls it gets no shortcut.
-            run = store.obtain(lowered, len(leaves), results[0], None if uses_lapack else shortcut)
+            run = store.obtain(lowered, name, leaves, results[0], None if uses_lapack else shortcut)
         else:
             run = store.runner(flat, results[0])
         return partial(_run_alone, run) if uses_lapack else run
+
+
+def _exported(program: Any, leaves: list[Any]) -> Any | None:
+    """The same program, with all its constants in its text. None if it cannot outlive this
+    process, as when it calls back into Python."""
+    # Export assumes JAX's best device, and only a CPU can be chosen over that.
+    platforms = ["cpu"] if current_devices().first.platform == "cpu" else None
+    try:
+        return jax.jit(jax.export.export(program, platforms=platforms)(*leaves).call)
+    except (NotImplementedError, ValueError):
+        return None
 
 
 def _run_alone(run: store.Runner, leaves: list[Any]) -> Any:

@@ -5,6 +5,7 @@ nothing but source files and settings, which a package promises with `FEWVOX_SEL
 """
 
 import dataclasses
+import hashlib
 import sys
 from functools import cache
 from pathlib import Path
@@ -41,14 +42,33 @@ def _identify(part: Any) -> Any:
     raise _Unknowable
 
 
+def source_digest(name: str) -> str | None:
+    """A hash of the source of a top-level module, or of all of a package's. None if it has none,
+    as in a notebook."""
+    digest = hashlib.sha256()
+    for path in (files := _source_files(name)):
+        digest.update(path.name.encode() + path.read_bytes())
+    return digest.hexdigest() if files else None
+
+
+def _source_files(name: str) -> list[Path]:
+    module = sys.modules.get(name)
+    folders = getattr(module, "__path__", ())
+    files = [path for folder in folders for path in sorted(Path(folder).rglob("*.py"))]
+    return [
+        path for path in files or [Path(getattr(module, "__file__", None) or "")] if path.is_file()
+    ]
+
+
 @cache
-def _package_state(name: str) -> int:
+def _package_state(name: str) -> str:
     package = sys.modules.get(name)
     if not getattr(package, "FEWVOX_SELF_CONTAINED", False) or not hasattr(package, "__path__"):
         raise _Unknowable
-    folders = vars(package)["__path__"]
-    files = [path.stat() for folder in folders for path in sorted(Path(folder).rglob("*.py"))]
-    # A file that changed after the import may not be the code that is running.
-    if not files or max(file.st_ctime for file in files) > vars(fewvox)["_IMPORTED_AT"]:
+    digest = source_digest(name)
+    # A file that changed after the import may not be the code that is running. On Windows,
+    # st_ctime is when it was created.
+    changes = (max(each.st_mtime, each.st_ctime) for each in map(Path.stat, _source_files(name)))
+    if not digest or max(changes) > vars(fewvox)["_IMPORTED_AT"]:
         raise _Unknowable
-    return hash(tuple((file.st_ctime_ns, file.st_size) for file in files))
+    return digest

@@ -1,26 +1,30 @@
 """Running many points, on the cluster if there is one, and resuming after an interruption."""
 
 import hashlib
-import inspect
 import json
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import fields
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import platformdirs
-
+from fewvox.caches import cache_folder, prune, read_and_keep
+from fewvox.compiling.provenance import source_digest
 from fewvox.errors import FewvoxWarning, InputError
 from fewvox.experiments.outcomes import Outcome, measure, run
 from fewvox.experiments.protocol import Protocol
 from fewvox.experiments.provenance import provenance
 from fewvox.experiments.results import Result
 from fewvox.files import atomic_write
+from fewvox.interfaces.plugin import Plugin
 from fewvox.pipeline.background import Background
 from fewvox.recipes.recipe import Recipe
 from fewvox.runtime import spread, stage
 from fewvox.state import dump_state, load_state
+
+FOLDER = "unfinished"
 
 
 class Point(NamedTuple):
@@ -29,22 +33,18 @@ class Point(NamedTuple):
     settings: Mapping[str, Any]
 
 
-def unfinished_folder() -> Path:
-    return platformdirs.user_cache_path("fewvox") / "unfinished"
-
-
 class Grid:
     """Saves each point as it finishes, under a hash of everything that its scores depend on."""
 
     def __init__(self) -> None:
-        self.folder = unfinished_folder()
-        self.files: list[Path] = []
+        self.keys: list[str] = []
         self.resumed = 0
+        self._source_digest = cache(source_digest)
 
     def run(self, points: Sequence[Point]) -> list[Result]:
-        files = [self.folder / _fingerprint(point) for point in points]
-        self.files += files
-        outcomes = {place: saved for place, file in enumerate(files) if (saved := _load(file))}
+        keys = [self._key(point) for point in points]
+        self.keys += filter(None, keys)
+        outcomes = {place: saved for place, key in enumerate(keys) if (saved := _load(key))}
         if outcomes and not self.resumed:
             message = "resuming: points that an interrupted run finished are not run again"
             warnings.warn(message, FewvoxWarning, stacklevel=2)
@@ -54,19 +54,26 @@ class Grid:
             finishing = spread(_run_point, [points[place] for place in left])
             for place, outcome in zip(left, finishing, strict=True):
                 outcomes[place] = outcome
-                self._save(files[place], outcome)
+                _save(keys[place], outcome)
                 advance(1)
         return [
             measure(protocol, recipe, outcomes[place], settings)
             for place, (protocol, recipe, settings) in enumerate(points)
         ]
 
-    def _save(self, file: Path, outcome: Outcome) -> None:
-        # A cache that cannot be written costs the chance to resume, not the results.
-        with suppress(OSError, InputError):
-            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with atomic_write(file) as temporary:
-                temporary.write_bytes(dump_state(tuple(outcome)))
+    def _key(self, point: Point) -> str | None:
+        """None if the source of a plugin cannot be read, so that an edit would go unnoticed."""
+        protocol, recipe, settings = point
+        # Someone who is writing a plugin stops a sweep in order to change it.
+        parts = (*recipe.features, *(branch.model for branch in recipe.branches), *recipe.scorers)
+        sources = [self._source_digest(name) for name in sorted(set(_packages(parts)))]
+        if not all(sources):
+            return None
+        facts = [provenance(protocol, recipe), str(settings), sources]
+        digest = hashlib.sha256(json.dumps(facts).encode())
+        if protocol.background is None and (shipped := Background.shipped_with(recipe)):
+            digest.update(shipped.to_bytes())
+        return digest.hexdigest()
 
 
 @contextmanager
@@ -74,33 +81,37 @@ def resumable_grid() -> Iterator[Grid]:
     """A grid whose saved points are deleted once the block has ended without an error."""
     grid = Grid()
     yield grid
-    for file in grid.files:
-        with suppress(OSError):
-            file.unlink()
+    with suppress(OSError):
+        for key in grid.keys:
+            _path(key).unlink(missing_ok=True)
+        prune(cache_folder(FOLDER))
 
 
 def _run_point(point: Point) -> Outcome:
     return run(point.protocol, point.recipe)
 
 
-def _load(file: Path) -> Outcome | None:
-    try:
-        return Outcome(*load_state(file.read_bytes()))
-    except (OSError, InputError):
-        return None
+def _packages(parts: Iterable[Any]) -> Iterator[str]:
+    """Those that define the plugins, their base classes, and the plugins among their settings."""
+    for part in parts:
+        if isinstance(part, Plugin):
+            bases = (base for base in type(part).__mro__ if issubclass(base, Plugin))
+            yield from (base.__module__.partition(".")[0] for base in bases)
+            yield from _packages(getattr(part, field.name) for field in fields(part))
 
 
-def _fingerprint(point: Point) -> str:
-    protocol, recipe, settings = point
-    digest = hashlib.sha256(json.dumps([provenance(protocol, recipe), str(settings)]).encode())
-    if protocol.background is None and (shipped := Background.shipped_with(recipe)):
-        digest.update(shipped.to_bytes())
-    # Someone who is writing a plugin stops a sweep in order to change it.
-    for plugin in (
-        *recipe.features,
-        *(branch.model for branch in recipe.branches),
-        *recipe.scorers,
-    ):
-        with suppress(OSError, TypeError):
-            digest.update(Path(inspect.getfile(type(plugin))).read_bytes())
-    return digest.hexdigest()
+def _path(key: str) -> Path:
+    return cache_folder(FOLDER) / key
+
+
+def _save(key: str | None, outcome: Outcome) -> None:
+    if key:
+        # A cache that cannot be written costs the chance to resume, not the results.
+        with suppress(OSError, InputError), atomic_write(_path(key)) as temporary:
+            temporary.write_bytes(dump_state(tuple(outcome)))
+
+
+def _load(key: str | None) -> Outcome | None:
+    with suppress(OSError, InputError):
+        return Outcome(*load_state(read_and_keep(_path(key)))) if key else None
+    return None

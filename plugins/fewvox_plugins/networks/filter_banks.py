@@ -1,14 +1,12 @@
 """Log mel filter banks with Kaldi's defaults and no dither, which the networks were trained on."""
 
-from functools import partial
 from typing import Literal
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from fewvox import kernels
+from fewvox import compiled, kernels
 
 Taper = Literal["povey", "hamming"]
 
@@ -28,12 +26,12 @@ def filter_banks(samples: np.ndarray, rate: int, taper: Taper) -> Float[np.ndarr
     span = (BLOCK_FRAMES - 1) * hop + size
     padded = np.pad(samples, (0, span))
     starts = range(0, frames * hop, BLOCK_FRAMES * hop)
-    blocks = [_analyse(padded[start : start + span], rate, size, hop, taper) for start in starts]
+    analyse = compiled(_analyse, rate, size, hop, taper)
+    blocks = [analyse(padded[start : start + span]) for start in starts]
     return np.concatenate(blocks)[:frames]
 
 
-@partial(jax.jit, static_argnums=(1, 2, 3, 4))
-def _analyse(samples: Array, rate: int, size: int, hop: int, taper: Taper) -> Array:
+def _analyse(rate: int, size: int, hop: int, taper: Taper, samples: Array) -> Array:
     windows = kernels.split_windows(samples, jnp.array(len(samples)), size, hop)[0]
     windows -= windows.mean(1, keepdims=True)
     shape = np.hamming(size) if taper == "hamming" else np.hanning(size) ** POVEY_POWER

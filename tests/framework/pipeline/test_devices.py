@@ -13,6 +13,7 @@ from fewvox.synthetic import speech_clips
 
 JOB = """
 import sys, numpy, fewvox
+from fewvox.compiling import store
 from fewvox.devices import current_devices
 from fewvox.synthetic import word_clips
 
@@ -24,16 +25,21 @@ def scores():
 
 if __name__ == "__main__":
     assert len(current_devices().shard(numpy.ones(6)).addressable_shards) == 3
+    serialize = store.serialize
+    store.serialize = lambda executable: print("compiled") or serialize(executable)
     numpy.save(sys.argv[1], scores())
 """
 
 
-def test_sharding_over_three_devices_gives_the_same_scores(tmp_path):
+def test_sharding_over_three_devices_gives_the_same_scores_and_again_from_the_cache(tmp_path):
     forced = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "3"}
-    subprocess.run([sys.executable, "-c", JOB, tmp_path / "scores.npy"], env=forced, check=True)
     here = {"__name__": "job"}
     exec(JOB, here)
-    np.testing.assert_allclose(np.load(tmp_path / "scores.npy"), here["scores"](), atol=5e-3)
+    for _ in range(2):
+        command = [sys.executable, "-c", JOB, tmp_path / "scores.npy"]
+        compiled = subprocess.check_output(command, env=forced)
+        np.testing.assert_allclose(np.load(tmp_path / "scores.npy"), here["scores"](), atol=5e-3)
+    assert not compiled
 
 
 @pytest.mark.parametrize(("kind", "extra"), [("gpu", "cuda"), ("tpu", "tpu")])
