@@ -29,6 +29,8 @@ CALIBRATED = {
     "cohort": 6,
     "scorers": ["s-norm", "calibration"],
 }
+FAULTS_OF_FORMAT_1 = "enrolled-cohort", "zt-norm", "spellings"
+"""Only the first release could write these."""
 
 
 def talk(speakers=4, takes=(0,)):
@@ -80,6 +82,8 @@ def write(folder):
     fewvox.train_background("gmm-ubm", others(), settings=CALIBRATED, output=calibrated)
     answers = {}
     for name, (takes, options) in galleries(folder).items():
+        if name in FAULTS_OF_FORMAT_1:
+            continue
         gallery = fewvox.Gallery(folder / f"{name}.fewvox")
         gallery.path.touch(exist_ok=False)
         gallery.enrol(takes, **options)

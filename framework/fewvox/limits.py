@@ -8,6 +8,9 @@ MIN_SAMPLE_RATE = 4_000
 MAX_SAMPLE_RATE = 768_000
 MAX_CHANNELS = 64
 
+MAX_CONTENT_BYTES = 2**31
+"""A file object is read into memory, and may be a stream with no end."""
+
 MAX_MANIFEST_ROWS = 5_000_000
 MAX_TRIALS = 20_000_000
 

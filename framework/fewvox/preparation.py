@@ -11,7 +11,7 @@ from fewvox.errors import InputError, suggest
 from fewvox.files import check_writable
 from fewvox.pipeline.background import Background
 from fewvox.pipeline.corpus import Corpus
-from fewvox.pipeline.panel import learn_background
+from fewvox.pipeline.scorer_fitting import learn_background
 from fewvox.recipes.loading import RecipeLike, Settings, load_recipe
 from fewvox.recipes.recipe import Branch, Recipe
 from fewvox.sources import Source, read_clips
@@ -55,7 +55,7 @@ def train_background(
         raise InputError(f"{recipe.name} learns nothing from a background")
     if output is not None:
         background.save(output, half=half)
-    return Background(states=background.states)
+    return Background(states=background.states, roster=background.roster)
 
 
 def _branch(recipe: Recipe, name: str | None) -> Branch:

@@ -125,5 +125,6 @@ def _as_text(results: "fewvox.Result | fewvox.Comparison") -> str:
     from fewvox.report.tables import tables
 
     return "\n\n".join(
-        f"{format_table(table.headings, table.rows)}\n{table.note}" for table in tables(results)
+        "\n".join([format_table(table.headings, table.rows), table.note, *table.caveats])
+        for table in tables(results)
     )

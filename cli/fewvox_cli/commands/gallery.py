@@ -115,6 +115,10 @@ def refit(
     ] = None,
     recipe: Annotated[str | None, Option(help="The same as RECIPE.")] = None,
     background: options.BackgroundSource = None,
+    pattern: options.Pattern = None,
+    drop_background: Annotated[
+        bool, Option("--drop-background", help="Discard the background that the gallery was given.")
+    ] = False,
     settings: options.Settings = None,
     plugins: options.Plugins = None,
     seed: GallerySeed = None,
@@ -126,7 +130,14 @@ def refit(
     with working(plugins, device, quiet=quiet) as registry:
         opened = fewvox.Gallery(gallery, registry)
         source = options.one_or_many(background)
-        opened.refit(recipe or named, settings=settings, background=source, seed=seed)
+        opened.refit(
+            recipe or named,
+            settings=settings,
+            background=source,
+            seed=seed,
+            pattern=pattern,
+            drop_background=drop_background,
+        )
         name = opened.recipe.name
     _done({"recipe": name}, f"refitted {gallery} with {name}", as_json, quiet)
 

@@ -1,5 +1,6 @@
 """The conditioning that makes gain, offset and silence irrelevant to every recipe."""
 
+import hashlib
 import zlib
 from dataclasses import dataclass, field, replace
 
@@ -22,6 +23,7 @@ MARGIN_SECONDS = 0.3
 """The silence kept on each side of speech."""
 
 _SHORTEST_CONSTANT_RUN = 8
+_SIGNATURE_SAMPLES, _SIGNATURE_RANKS = 256, 12
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -40,6 +42,8 @@ class Audio:
     """The share of samples at full scale."""
     digest: str
     """A hash of the decoded samples: equal for two copies of a take."""
+    signature: int
+    """A hash that also survives a change of gain, offset or sample format."""
 
     def resampled(self, rate: int) -> "Audio":
         """The same audio at another rate. The other fields still describe the recording."""
@@ -61,7 +65,7 @@ def condition(samples: np.ndarray, sample_rate: int) -> Audio:
 def condition_cut(cut: GatheredCut, sample_rate: int) -> Audio:
     """Condition a cut's samples in place, so that a long recording is held only once."""
     decoded = cut.samples
-    digest = _digest(decoded)
+    digest, signature = _digest(decoded), _signature(decoded)
     samples = _strip_constant_ends(decoded)
     samples -= np.add.reduce(samples) / max(len(samples), 1)
     block = round(BLOCK_SECONDS * sample_rate)
@@ -80,6 +84,7 @@ def condition_cut(cut: GatheredCut, sample_rate: int) -> Audio:
         narrowband=narrowband,
         clipped=cut.converter.clipped,
         digest=digest,
+        signature=signature,
     )
 
 
@@ -87,6 +92,14 @@ def _digest(samples: np.ndarray) -> str:
     """A CRC of each quarter: 128 bits, several times faster than a cryptographic hash."""
     size = len(samples) // 4 + 1
     return "".join(f"{zlib.crc32(samples[i * size : (i + 1) * size].data):08x}" for i in range(4))
+
+
+def _signature(samples: np.ndarray) -> int:
+    """Hashes the length, and which of some evenly spaced samples are highest, in their order."""
+    picked = samples[:: len(samples) // _SIGNATURE_SAMPLES + 1]
+    highest = (-picked).argsort(kind="stable")[:_SIGNATURE_RANKS]
+    marks = len(samples).to_bytes(8) + highest.astype(np.uint8).tobytes()
+    return int.from_bytes(hashlib.blake2b(marks, digest_size=7).digest())
 
 
 def _strip_constant_ends(samples: np.ndarray) -> np.ndarray:

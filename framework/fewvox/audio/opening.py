@@ -91,6 +91,8 @@ def _inspect(file: BinaryIO) -> tuple[BinaryIO, bytes, int | None]:
         file.seek(0)
         if not needs_mending:
             return file, header, size
+    elif header.startswith(b"RIFX"):  # FFmpeg takes its samples for little-endian.
+        raise InputError("is a big-endian WAV, which cannot be read from a pipe; name the file")
     else:
         file = as_pipe(chain([header], blocks_of(file)))
     return as_pipe(with_all_its_sound(file)), header, None

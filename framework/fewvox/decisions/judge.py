@@ -73,7 +73,8 @@ class Judge:
             if not (strangers := self._expect(condition)):
                 raise NoThresholdError(
                     "no threshold can be estimated from so little: enrol more speakers or speech, "
-                    "or use a recipe with a background, such as voice; --closed-set needs none"
+                    "or use a recipe with a background of other people, such as voice; "
+                    "--closed-set needs none"
                 )
             chances = np.ones(len(rows))
             if claimed is None:

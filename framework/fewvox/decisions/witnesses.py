@@ -1,5 +1,6 @@
 """Gathering the evidence about strangers from a recogniser's own enrolment speech."""
 
+from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,7 +11,8 @@ from fewvox.decisions import probes
 from fewvox.decisions.disguises import disguises
 from fewvox.decisions.strangers import Evidence, Strangers
 from fewvox.errors import InputError
-from fewvox.pipeline.background import needs_background
+from fewvox.pipeline.background import trains_models
+from fewvox.pipeline.chain import needs_cohort
 from fewvox.pipeline.corpus import Corpus
 from fewvox.pipeline.decoding import TELEPHONE_RATE
 from fewvox.pipeline.recogniser import Recogniser
@@ -38,13 +40,8 @@ class Witnesses:
         self._recogniser, self._enrolment = recogniser, enrolment
         self._corpora: dict[tuple[bool, bool, bool], Corpus] = {}
         self._found: dict[Condition, Strangers | None] = {}
-        recipe, background = recogniser.recipe, recogniser.background
-        learns = any(needs_background(branch.model) for branch in recipe.branches)
-        learns |= any(scorer.needs_cohort for scorer in recipe.scorers)
-        source = set(background.corpus.clips if background.corpus else ())
-        self._is_own_background = learns and not source.isdisjoint(enrolment.clips)
-        is_pretrained = any(feature.fingerprint() for feature in recipe.features)
-        self._has_heard_outsiders = (learns or is_pretrained) and not self._is_own_background
+        recipe = recogniser.recipe
+        self._learns = trains_models(recipe) or needs_cohort(recipe.scorers)
 
     def strangers(self, asked: Condition) -> Strangers | None:
         voices = self._recogniser.voices
@@ -60,9 +57,11 @@ class Witnesses:
         scores, owners, seconds = self._hear(condition, disguised=False)
         if not len(scores):
             return None
-        fewest = 0 if self._has_heard_outsiders else FEWEST_WITHOUT_OUTSIDERS
+        is_pretrained = any(feature.fingerprint() for feature in self._recogniser.recipe.features)
+        knows_strangers = (self._learns or is_pretrained) and not self._is_in_background
+        fewest = 0 if knows_strangers else FEWEST_WITHOUT_OUTSIDERS
         disguised = scores[:0], owners[:0]
-        if not self._is_own_background and np.isfinite(scores).sum(1).max() < ENOUGH_SPEAKERS:
+        if not self._is_in_background and np.isfinite(scores).sum(1).max() < ENOUGH_SPEAKERS:
             disguised = self._hear(condition, disguised=True)[:2]
         return Strangers.estimate(Evidence(scores, owners, *disguised, fewest, seconds))
 
@@ -70,7 +69,7 @@ class Witnesses:
         """The probes' scores, their owners, and their typical seconds of speech."""
         corpus = self._corpus(condition, disguised)
         corpus = corpus if condition.with_text else corpus.without_texts()
-        score = self._rehearse if self._is_own_background else self._recogniser.score
+        score = self._rehearse if self._is_in_background else self._recogniser.score
         seconds = np.median([facts.speech_seconds for facts in corpus.facts if facts] or [0])
         return score(corpus), probes.owners_of(self._recogniser, corpus.clips), float(seconds)
 
@@ -104,21 +103,37 @@ class Witnesses:
 
     @cached_property
     def _rehearsals(self) -> list[tuple[list[str], Recogniser]]:
-        recipe, seed = self._recogniser.recipe, self._recogniser.background.seed
+        recipe, background = self._recogniser.recipe, self._recogniser.background
         speakers, found = self._speakers, []
-        for turn in range(REHEARSALS if len(speakers) > FEWEST_WITHOUT_OUTSIDERS else 0):
+        if background.corpus is None or len(speakers) <= FEWEST_WITHOUT_OUTSIDERS:
+            return []
+        heard = background.heard(self._enrolment)
+        for turn in range(REHEARSALS):
             absent = speakers[turn::REHEARSALS]
-            rest = probes.takes_of(self._enrolment, set(speakers) - set(absent))
-            try:
-                found.append((absent, Recogniser.train(recipe, rest, background=rest, seed=seed)))
-            except InputError:
-                continue
+            present = set(speakers) - set(absent)
+            unheard = [owner for name in heard.keys() - present for owner in heard[name]]
+            rest, others = probes.takes_of(self._enrolment, present), background.without(unheard)
+            with suppress(InputError):
+                trained = Recogniser.train(recipe, rest, background=others, seed=background.seed)
+                found.append((absent, trained))
         return found
 
     @cached_property
+    def _is_in_background(self) -> bool:
+        """Whether the background has heard any of the speakers whose takes are the evidence."""
+        background = self._recogniser.background
+        if not self._learns or not background.roster.speakers:
+            return False
+        return bool(background.heard(probes.takes_of(self._enrolment, self._sample)))
+
+    @cached_property
+    def _sample(self) -> list[str]:
+        recogniser = self._recogniser
+        return probes.some_speakers(recogniser.speakers, probes.probe_budget(recogniser))
+
+    @cached_property
     def _speakers(self) -> list[str]:
-        most = MOST_REHEARSED if self._is_own_background else probes.probe_budget(self._recogniser)
-        return probes.some_speakers(self._recogniser.speakers, most)
+        return self._sample[:MOST_REHEARSED] if self._is_in_background else self._sample
 
     @cached_property
     def _probes(self) -> list[Clip]:

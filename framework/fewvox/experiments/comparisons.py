@@ -1,5 +1,6 @@
 """Several results on the same test clips, and which of their differences are real."""
 
+import math
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
@@ -29,7 +30,7 @@ class Difference:
     difference: float
     interval: Interval
     p_value: float
-    """Corrected by Holm's method for the number of differences in the comparison."""
+    """Corrected by Holm's method for the number of pairs of results, tested or not."""
     significant: bool
 
 
@@ -80,8 +81,10 @@ class Comparison:
         )
         counts = {result: self._errors_by_speaker(result) for result in self.results}
         extras = [counts[second][0] - counts[first][0] for first, second in pairs]
+        # A sweep's best point is picked afterwards, so any pair might have been among these.
         p_values = measures.holm_adjusted(
-            np.array([measures.sign_flip_p_value(extra, best.seed) for extra in extras])
+            np.array([measures.sign_flip_p_value(extra, best.seed) for extra in extras]),
+            family=math.comb(len(self.results), 2),
         )
         differences = []
         for (first, second), extra, p_value in zip(pairs, extras, p_values.tolist(), strict=True):

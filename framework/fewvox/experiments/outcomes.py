@@ -2,12 +2,14 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fewvox import measures
 from fewvox.errors import FewvoxWarning
+from fewvox.experiments.caveats import caveats
 from fewvox.experiments.protocol import Protocol
 from fewvox.experiments.provenance import provenance
 from fewvox.experiments.results import Result
@@ -25,6 +27,9 @@ class Outcome(NamedTuple):
 
     scores: np.ndarray
     """Clips × `Protocol.speakers`, or one for each listed trial."""
+    pair_scores: np.ndarray | None
+    """Each pair's own score, if `scores` were aligned across the bands for ranking."""
+    caveats: list[str]
     parameters_per_voice: float
     seconds: dict[str, float]
     provenance: dict[str, Any]
@@ -39,18 +44,21 @@ def run(protocol: Protocol, recipe: Recipe) -> Outcome:
         recogniser = Recogniser.train(
             recipe, protocol.enrol, background=background, seed=protocol.seed
         )
-        named = None
+        named = pair_scores = None
         if trials := protocol.trials:
             places = {speaker: place for place, speaker in enumerate(recogniser.speakers)}
             voices = np.array([places[name] for name in trials.enrol_names])[trials.enrol_index]
             scores = recogniser.score_pairs(protocol.test, trials.test_index, voices)
         else:
-            scores = recogniser.score(protocol.test)
+            scores, own = recogniser.score_aligned_and_own(protocol.test)
+            pair_scores = None if own is scores else own
             named = _named(protocol, recogniser, scores)
             assert recogniser.speakers == protocol.speakers
     seconds["enrol"] += seconds.pop("background", 0.0)
     return Outcome(
         scores,
+        pair_scores,
+        list(caveats(protocol, recogniser)),
         recogniser.parameters_per_voice,
         {name: seconds.get(name, 0.0) for name in STAGES},
         provenance(protocol, recipe),
@@ -88,7 +96,8 @@ def measure(
     else:
         ids = [clip.id for clip in protocol.test.clips]
         rankings = Rankings(protocol.speakers, ids, outcome.scores, protocol.truth)
-        trials = Trials.pooled(rankings)
+        own = outcome.pair_scores
+        trials = Trials.pooled(rankings if own is None else replace(rankings, scores=own))
     open_set = None
     if rankings and outcome.named:
         open_set = measures.open_set_rates(rankings.ranks == 1, *outcome.named)
@@ -103,6 +112,7 @@ def measure(
         open_set=open_set,
         unscored=_unscored(protocol, trials),
         provenance=outcome.provenance,
+        caveats=outcome.caveats,
     )
 
 

@@ -18,6 +18,7 @@ from fewvox.pipeline.background import Background
 from fewvox.pipeline.corpus import Corpus
 from fewvox.pipeline.lineup import Candidates
 from fewvox.pipeline.padding import indices_by
+from fewvox.pipeline.scorer_fitting import warn_of_unused_background
 from fewvox.recipes.recipe import Recipe
 from fewvox.runtime import current
 from fewvox.sources import Source
@@ -63,7 +64,7 @@ class Protocol:
 
         enrol_clips, test_clips = attempt(read_clips, enrol), attempt(read_clips, test)
         stranger_clips = attempt(read_clips, strangers)
-        others = attempt(Background.open, background, seed)
+        others = attempt(Background.open, background, seed, pattern)
         listed = attempt(sources.read_trials, trials)
         if enrol_clips and test_clips:
             if trials is None:
@@ -79,6 +80,8 @@ class Protocol:
             problems += check_clips(clips or [])
         if problems:
             raise InputError(*dict.fromkeys(problems))
+        if others:
+            warn_of_unused_background(recipes)
         unknown = Corpus(stranger_clips) if stranger_clips else None
         protocol = cls(Corpus(enrol_clips), Corpus(test_clips), unknown, others, listed, seed)
         return protocol._screened(recipes[0])

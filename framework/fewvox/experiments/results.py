@@ -29,6 +29,8 @@ class Result:
     unscored: Sequence[str] = ()
     """Why each test clip with no score has none. They count as errors."""
     provenance: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    caveats: Sequence[str] = ()
+    """Each way in which a score depends on more than its own voice and clip."""
 
     @property
     def label(self) -> str:
@@ -114,6 +116,7 @@ class Result:
             **({"open_set": asdict(self.open_set)} if self.open_set else {}),
             "seconds": {stage: round(spent, 4) for stage, spent in self.seconds.items()},
             "unscored": list(self.unscored),
+            "caveats": list(self.caveats),
             "per_speaker": self.per_speaker,
             "provenance": dict(self.provenance),
         }

@@ -2,7 +2,6 @@
 
 from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -12,10 +11,11 @@ from fewvox.decisions import Judge
 from fewvox.errors import InputError, suggest
 from fewvox.gallery import database
 from fewvox.gallery.design import Design
-from fewvox.gallery.fitting import assemble
+from fewvox.gallery.fitting import assemble, fit
 from fewvox.gallery.results import Candidate, Identification, Verification
 from fewvox.gallery.store import Store, known_name
 from fewvox.gallery.takes import Take
+from fewvox.pipeline.chain import transforms_cohort
 from fewvox.pipeline.corpus import Corpus
 from fewvox.pipeline.enrolment import Voice
 from fewvox.pipeline.recogniser import Recogniser
@@ -30,20 +30,24 @@ class Loaded:
     """One revision of a gallery. Its telephone voices are read only if they are needed."""
 
     def __init__(
-        self, path: Path, revision: bytes | None, design: Design, judge: Judge, voices: list[Voice]
+        self, store: Store, design: Design, thresholds: bytes, recogniser: Recogniser | None = None
     ) -> None:
-        self.path, self.revision, self.design, self.judge = path, revision, design, judge
-        self.recogniser: Recogniser = assemble(design, design.background, voices, self._narrow)
+        self.path, self.revision, self.design = store.path, store.part("revision"), design
+        self.judge = Judge.from_bytes(thresholds)
+        self.recogniser = recogniser or self._stored_recogniser(store)
 
     @classmethod
     def read(cls, store: Store, registry: Registry) -> Self:
+        store.verify()
         if not (thresholds := store.part("thresholds")):
             cause = "needs `fewvox gallery refit`" if store.speakers() else "has no speakers"
             raise InputError(f"{store.path}: {cause}")
-        design, voices = Design.read(store, registry), list(store.voices(telephone=False))
-        if not voices:
-            raise database.damaged(store.path)
-        return cls(store.path, store.part("revision"), design, Judge.from_bytes(thresholds), voices)
+        design = Design.read(store, registry)
+        if store.respelt() or (store.format == 1 and transforms_cohort(design.recipe.scorers)):
+            # Its names, or its scores, have changed since it was written. Any edit stores this.
+            fitted = fit(design, store.takes(), store.voices())
+            return cls(store, fitted.design, fitted.thresholds, fitted.recogniser)
+        return cls(store, design, thresholds)
 
     def identify(
         self, clips: Sequence[Clip], top: int, false_alarms: float | None
@@ -114,6 +118,11 @@ class Loaded:
                 cause = f"{who} enrolled the text {text!r}; {suggest(text, filter(None, texts))}"
             problems[row] = clips[row].problem(cause)
         return problems
+
+    def _stored_recogniser(self, store: Store) -> Recogniser:
+        if not (voices := list(store.voices(telephone=False))):
+            raise database.damaged(store.path)
+        return assemble(self.design, self.design.background, voices, self._narrow)
 
     def _narrow(self) -> list[Voice]:
         with self._reading() as store:

@@ -12,7 +12,7 @@ from fewvox.files import describe
 from fewvox.interrupts import stop_if_interrupted
 
 APPLICATION_ID = int.from_bytes(b"fvox")
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 BUSY_SECONDS = 0.25
 """SQLite cannot be interrupted while it waits for a lock, so it waits in short turns."""
 
@@ -87,6 +87,10 @@ def writing(path: Path, *, create: bool = False) -> Iterator[sqlite3.Connection]
         raise
 
 
+def format_of(connection: sqlite3.Connection) -> int:
+    return connection.execute("PRAGMA user_version").fetchone()[0]
+
+
 def compact(path: Path) -> None:
     """Rewrites the file, since SQLite may leave stale copies of rows within pages still in use."""
     try:
@@ -130,7 +134,7 @@ def _is_gallery(connection: sqlite3.Connection, path: Path) -> bool:
         if path.stat().st_size:
             raise InputError(f"{path}: {_NOT_A_GALLERY}")
         return False
-    if (version := connection.execute("PRAGMA user_version").fetchone()[0]) > FORMAT_VERSION:
+    if (version := format_of(connection)) > FORMAT_VERSION:
         raise InputError(
             f"{path}: has the newer format {version}, and this fewvox reads up to "
             f"{FORMAT_VERSION}; upgrade fewvox"
@@ -151,7 +155,6 @@ def _create(path: Path) -> bool:
 def _lay_out(connection: sqlite3.Connection, path: Path) -> None:
     path.chmod(0o600)
     connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-    connection.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
     for table in TABLES:
         connection.execute(table)
 

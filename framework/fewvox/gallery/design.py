@@ -2,23 +2,27 @@
 
 import hashlib
 import tomllib
-import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self, TypeAlias
 
 import msgspec
 
-from fewvox.errors import FewvoxError, FewvoxWarning, InputError, PluginError
+from fewvox.errors import FewvoxError, InputError, PluginError
 from fewvox.gallery.database import damaged
 from fewvox.gallery.store import Store
 from fewvox.pipeline.background import Background
 from fewvox.pipeline.corpus import Corpus
-from fewvox.pipeline.panel import learn_background
+from fewvox.pipeline.scorer_fitting import (
+    learn_background,
+    uses_background,
+    warn_of_unused_background,
+)
 from fewvox.recipes.loading import RecipeLike, Settings, load_recipe
 from fewvox.recipes.recipe import Recipe
 from fewvox.registry import Registry
 from fewvox.sources import Source
+from fewvox.state import dump_state
 
 BackgroundLike: TypeAlias = Source | Corpus | Background
 
@@ -32,6 +36,8 @@ class Header(msgspec.Struct):
     seed: int
     background: str
     fingerprints: list[str | None]
+    given: str | None = None
+    """The hash of the background that the user gave, even if the enrolment speech replaced it."""
 
     @classmethod
     def read(cls, store: Store) -> Self:
@@ -49,6 +55,17 @@ class Wishes:
     settings: Settings = None
     background: BackgroundLike | None = None
     seed: int | None = None
+    pattern: str | None = None
+    """Reads labels from the background's paths."""
+    drop_background: bool = False
+
+    def open_background(self, recipe: Recipe, seed: int) -> Background | None:
+        """The background that the user gave, unless the recipe has no use for one."""
+        if self.background is None:
+            return None
+        background = Background.open(self.background, seed, self.pattern)
+        warn_of_unused_background([recipe])
+        return background if uses_background(recipe) else None
 
 
 @dataclass(frozen=True)
@@ -59,17 +76,21 @@ class Design:
     seed: int
     background: Background
     origin: str
+    given: str | None = None
+    is_stored: bool = False
+    """Whether `background` was read from the gallery."""
 
     @classmethod
     def new(cls, wishes: Wishes, default: RecipeLike, registry: Registry) -> Self:
         recipe = load_recipe(wishes.recipe or default, wishes.settings, registry)
         seed = wishes.seed or 0
-        background = None if wishes.background is None else Background.open(wishes.background, seed)
-        if background is None and (background := Background.shipped_with(recipe)):
-            origin = _identity(background) if Path(recipe.background).is_absolute() else SHIPPED
-        else:
-            origin = _identity(background) if background else OWN
-        return cls(_portable(recipe), seed, background or Background(), origin)
+        if background := wishes.open_background(recipe, seed):
+            origin = given = _identity(background)
+            return cls(_portable(recipe), seed, background, origin, given)
+        if not (background := Background.shipped_with(recipe)):
+            return cls(_portable(recipe), seed, Background(), OWN)
+        origin = _identity(background) if Path(recipe.background).is_absolute() else SHIPPED
+        return cls(_portable(recipe), seed, background, origin)
 
     @classmethod
     def read(cls, store: Store, registry: Registry) -> Self:
@@ -80,37 +101,43 @@ class Design:
                 f"{store.path}: was enrolled with a different network file; use that file, "
                 "or run `fewvox gallery refit` to enrol everyone with this one"
             )
-        return cls(recipe, header.seed, _stored_background(store), header.background)
+        background = _stored_background(store)
+        return cls(recipe, header.seed, background, header.background, header.given, is_stored=True)
 
     @classmethod
     def revised(cls, store: Store, wishes: Wishes, registry: Registry) -> Self:
-        """The design for a refit. It keeps what it is not told to change, where that can be."""
+        """The design for a refit. A background that the user gave stays, even while no part of
+        the recipe uses it, until they replace it or drop it."""
         header = Header.read(store)
         wishes = replace(wishes, seed=header.seed if wishes.seed is None else wishes.seed)
         design = cls.new(wishes, wishes.recipe or _stored_recipe(store, registry), registry)
-        is_users = header.background not in (OWN, SHIPPED, UNUSED)
+        is_users = _is_users(header.background)
         stays = is_users or (header.background == SHIPPED and not wishes.recipe)
-        if wishes.background is not None or not stays:
+        if design.is_users or wishes.drop_background or not stays:
             return design
         try:
             kept = _stored_background(store)
             for telephone in (False, True):
                 learn_background(design.recipe, kept, telephone)
-            if kept.in_use().states:
-                return replace(design, background=kept, origin=header.background)
-        except FewvoxError:
-            pass
-        if is_users:
-            warnings.warn(
-                f"the gallery's background does not suit {design.recipe.name}, and is dropped; "
-                "refit with --background to learn another",
-                FewvoxWarning,
-                stacklevel=2,
-            )
-        return design
+        except FewvoxError as error:
+            if not is_users:
+                return design
+            raise InputError(
+                f"{store.path}: the background that it was given does not suit this refit; give "
+                "speech or a trained file with --background, or let the recipe use its own with "
+                "--drop-background"
+            ) from error
+        origin = header.background
+        return replace(design, background=kept, origin=origin, given=header.given, is_stored=True)
 
-    def insist(self, wishes: Wishes, path: Path) -> None:
-        """Repeating a gallery's options is harmless, but changing them takes a refit."""
+    @property
+    def is_users(self) -> bool:
+        """Whether the background is one that the user gave."""
+        return _is_users(self.origin)
+
+    def insist(self, wishes: Wishes, path: Path) -> Background | None:
+        """Repeating a gallery's options is harmless, but changing them takes a refit.
+        Returns the background, if it was given again."""
         named = self.recipe if wishes.recipe in (None, self.recipe.name) else wishes.recipe
         wanted = _portable(load_recipe(named, wishes.settings, self.recipe.registry))
         if wanted.table != self.recipe.table:
@@ -118,20 +145,31 @@ class Design:
             other = "other settings" if same_name else f"the recipe {self.recipe.name}"
         elif wishes.seed not in (None, self.seed):
             other = f"the seed {self.seed}"
-        elif wishes.background is not None and not self._has(wishes.background):
+        elif (given := wishes.open_background(self.recipe, self.seed)) and not self._has(given):
             other = "another background"
         else:
-            return
+            return given
         raise InputError(f"{path}: was made with {other}; change that with `fewvox gallery refit`")
 
     def write(self, store: Store) -> None:
-        header = Header(self.seed, self.origin, _fingerprints(self.recipe))
+        header = Header(self.seed, self.origin, _fingerprints(self.recipe), self.given)
         store.set_part("design", msgspec.json.encode(header))
         store.set_part("recipe", self.recipe.to_toml().encode())
         store.set_part("background", _smallest_exact(self.background))
 
-    def _has(self, background: BackgroundLike) -> bool:
-        return self.origin == UNUSED or self.origin == _identity(Background.open(background))
+    def _has(self, background: Background) -> bool:
+        if _identity(background) in (self.origin, self.given):
+            return True
+        # A trained file's hash changes with the format, and its states do not.
+        ours = self.background.states
+        theirs = {key: background.states.get(key) for key in ours}
+        return (
+            self.is_users and background.corpus is None and dump_state(ours) == dump_state(theirs)
+        )
+
+
+def _is_users(origin: str) -> bool:
+    return origin not in (OWN, SHIPPED, UNUSED)
 
 
 def _stored_recipe(store: Store, registry: Registry) -> Recipe:

@@ -1,5 +1,7 @@
 """Changing a gallery. Each change is computed first, and then written in one transaction."""
 
+import json
+import re
 import warnings
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,18 +15,21 @@ from fewvox.gallery import database
 from fewvox.gallery.advice import advise
 from fewvox.gallery.design import OWN, Design, Header, Wishes
 from fewvox.gallery.fitting import Fit, fit
+from fewvox.gallery.outsiders import without_the_enrolled
 from fewvox.gallery.results import Enrolment
 from fewvox.gallery.store import Store, known_name
 from fewvox.gallery.takes import Take, record
+from fewvox.pipeline.background import Background
 from fewvox.registry import Registry
 from fewvox.sources import normalise_name
 
 
-def enrol(path: Path, clips: Sequence[Clip], wishes: Wishes, registry: Registry) -> list[Enrolment]:
-    """Creates the gallery or adds to it."""
+def enrol(
+    path: Path, clips: Sequence[Clip], wishes: Wishes, default: str, registry: Registry
+) -> list[Enrolment]:
+    """Creates the gallery, by default with the recipe `default`, or adds to it."""
     exists = database.holds_gallery(path)
     check_writable(path)
-    default = "phrase" if all(clip.text for clip in clips) else "voice"
     design = None if exists else Design.new(wishes, default, registry)
     with record(clips) as offered:
         # A first enrolment is computed before the file is made, so that a failure leaves none.
@@ -32,8 +37,7 @@ def enrol(path: Path, clips: Sequence[Clip], wishes: Wishes, registry: Registry)
         with _changing(path, create=True) as store:
             if not outcome or store.part("design"):
                 design = Design.read(store, registry)
-                design.insist(wishes, path)
-                outcome = _add(design, offered, store)
+                outcome = _add(design, offered, store, design.insist(wishes, path))
             added, fitted, report = outcome
             if fitted:
                 store.add_takes(added)
@@ -46,7 +50,9 @@ def refit(path: Path, wishes: Wishes, registry: Registry) -> None:
     with _changing(path) as store:
         if not (takes := store.takes()):
             raise InputError(f"{path}: has no speakers; enrol someone first")
-        fit(Design.revised(store, wishes, registry), takes).write(store)
+        design = Design.revised(store, wishes, registry)
+        unchecked = () if design.is_stored else takes
+        fit(without_the_enrolled(design, takes, unchecked), takes).write(store)
     database.compact(path)
 
 
@@ -64,8 +70,8 @@ def rename(path: Path, old: str, new: str, merge: bool, registry: Registry) -> N
             raise InputError(f"{path}: already has {new!r}; if they are one person, use --merge")
         others = [take for take in takes if take.speaker != old]
         renamed = [replace(take, speaker=new) for take in takes if take.speaker == old]
-        takes = others + _unheard(renamed, others)
-        fitted = _fit_changed(store, Design.read(store, registry), takes, {old, new})
+        design = without_the_enrolled(Design.read(store, registry), takes + renamed)
+        fitted = _fit_changed(store, design, others + _unheard(renamed, others), {old, new})
         store.rename_takes(old, new)
         store.delete("voices", [old])
         fitted.write(store)
@@ -80,8 +86,9 @@ def remove(path: Path, speakers: Sequence[str], registry: Registry) -> None:
         gone = {known_name(path, speaker, names) for speaker in speakers}
         fitted, obstacle = None, None
         try:
-            if takes := [take for take in takes if take.speaker not in gone]:
-                fitted = _fit_changed(store, Design.read(store, registry), takes, gone)
+            if rest := [take for take in takes if take.speaker not in gone]:
+                design = without_the_enrolled(Design.read(store, registry), takes)
+                fitted = _fit_changed(store, design, rest, gone)
         except FewvoxError as error:
             obstacle = error
         store.delete("takes", gone)
@@ -89,7 +96,7 @@ def remove(path: Path, speakers: Sequence[str], registry: Registry) -> None:
         if fitted:
             fitted.write(store)
         else:
-            _forget_shared(store)
+            _forget_shared(store, gone)
     database.compact(path)
     if obstacle:
         message = f"erased, but the gallery needs `fewvox gallery refit` before use: {obstacle}"
@@ -99,15 +106,18 @@ def remove(path: Path, speakers: Sequence[str], registry: Registry) -> None:
 @contextmanager
 def _changing(path: Path, *, create: bool = False) -> Iterator[Store]:
     with database.writing(path, create=create) as connection:
-        yield Store(connection, path)
+        store = Store(connection, path)
+        store.verify()
+        yield store
 
 
 def _add(
-    design: Design, offered: list[Take], store: Store | None
+    design: Design, offered: list[Take], store: Store | None, speech: Background | None = None
 ) -> tuple[list[Take], Fit | None, list[Enrolment]]:
     held = store.takes() if store else []
     added, fitted = _unheard(offered, held), None
     if added:
+        design = without_the_enrolled(design, held + added, added, speech)
         fitted = _fit_changed(store, design, held + added, {take.speaker for take in added})
     return added, fitted, advise(design.recipe, held, added, offered, fitted)
 
@@ -120,14 +130,18 @@ def _unheard(offered: Sequence[Take], held: Sequence[Take]) -> list[Take]:
 def _fit_changed(
     store: Store | None, design: Design, takes: list[Take], changed: Collection[str]
 ) -> Fit:
-    voices = store.voices() if store else ()
+    # Voices belong to the background that they were trained with.
+    voices = store.voices() if store and design.is_stored else ()
     return fit(design, takes, (voice for voice in voices if voice.speaker not in changed))
 
 
-def _forget_shared(store: Store) -> None:
-    """Deletes whatever was learnt from several people together."""
+def _forget_shared(store: Store, gone: Collection[str]) -> None:
+    """Deletes whatever was learnt from those people together with others."""
     store.set_part("thresholds", None)
-    if Header.read(store).background == OWN:
+    # The background may not load without its plugin, but a cohort's names are JSON within it.
+    data = store.part("background") or b""
+    names = (json.loads(name) for name in re.findall(rb'"speaker": ("(?:[^"\\]|\\.)*")', data))
+    if Header.read(store).background == OWN or any(normalise_name(n) in gone for n in names):
         store.set_part("background", None)
         store.delete("voices")
     store.mark_changed()

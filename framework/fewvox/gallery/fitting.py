@@ -11,8 +11,8 @@ from fewvox.gallery.takes import Take
 from fewvox.pipeline.background import Background
 from fewvox.pipeline.corpus import Corpus
 from fewvox.pipeline.enrolment import Voice, enrol, label_of, label_order
-from fewvox.pipeline.panel import learn_background
 from fewvox.pipeline.recogniser import Recogniser
+from fewvox.pipeline.scorer_fitting import learn_background
 
 
 class Fit(NamedTuple):
@@ -43,6 +43,7 @@ def fit(design: Design, takes: Sequence[Take], kept: Iterable[Voice] = ()) -> Fi
         seed=seed if is_own else source.seed,
         states=None if is_own else source.states,
         origin=source.origin,
+        roster=None if is_own or source.corpus else source.roster,
     )
     voices = [] if is_own else list(kept)
     known = {voice.speaker for voice in voices}
@@ -59,7 +60,8 @@ def fit(design: Design, takes: Sequence[Take], kept: Iterable[Voice] = ()) -> Fi
 
     recogniser = assemble(design, background, voices, lambda: voices)
     thresholds = Judge.train(recogniser, corpus).to_bytes()
-    used = background.in_use()
+    # The user's background may hold more than the recipe uses now, and it cannot be learnt again.
+    used = source if design.is_stored and design.is_users else background.in_use()
     design = replace(design, background=used, origin=design.origin if used.states else UNUSED)
     return Fit(design, trained, recogniser, thresholds, corpus)
 

@@ -11,6 +11,7 @@ from fewvox.clips import Clip
 from fewvox.decisions.rates import IDENTIFY_FALSE_ALARMS, VERIFY_FALSE_ALARMS, check_rate
 from fewvox.errors import InputError
 from fewvox.gallery import database
+from fewvox.gallery.default_recipe import default_recipe
 from fewvox.gallery.results import Check, Enrolment, Identification, Speaker, Turn, Verification
 from fewvox.gallery.store import Store
 from fewvox.interrupts import interruptible
@@ -54,14 +55,17 @@ class Gallery:
         background: "BackgroundLike | None" = None,
         seed: int | None = None,
     ) -> list[Enrolment]:
-        """Adds all of the clips or none. A new gallery's recipe is by default `phrase` if every
-        clip has a text, else `voice`."""
+        """Adds all of the clips or none. A new gallery's recipe is by default `phrase` if people
+        repeat the same texts, else `voice`."""
         from fewvox.gallery import editing
         from fewvox.gallery.design import Wishes
 
         clips = read_clips(source, speaker=speaker, text=text, channel=channel, pattern=pattern)
-        wishes = Wishes(recipe, settings, background, seed)
-        return editing.enrol(self.path, clips, wishes, self._plugins(recipe))
+        wishes, default = (
+            Wishes(recipe, settings, background, seed, pattern),
+            default_recipe(clips, text),
+        )
+        return editing.enrol(self.path, clips, wishes, default, self._plugins(recipe))
 
     def identify(
         self,
@@ -169,6 +173,7 @@ class Gallery:
     def speakers(self) -> list[Speaker]:
         """Everyone, by name."""
         with self._reading() as store:
+            store.verify()
             return store.speakers()
 
     def check(self, *, false_alarms: float = IDENTIFY_FALSE_ALARMS) -> Check:
@@ -201,12 +206,19 @@ class Gallery:
         settings: "Settings" = None,
         background: "BackgroundLike | None" = None,
         seed: int | None = None,
+        pattern: str | None = None,
+        drop_background: bool = False,
     ) -> None:
-        """Enrols everyone again from the stored audio, changing what is given."""
+        """Enrols everyone again from the stored audio, changing what is given.
+
+        A background that the gallery was given is kept. If it does not suit, that is an error,
+        unless `background` replaces it or `drop_background` lets the recipe use its own.
+        """
         from fewvox.gallery import editing
         from fewvox.gallery.design import Wishes
 
-        editing.refit(self.path, Wishes(recipe, settings, background, seed), self._plugins(recipe))
+        wishes = Wishes(recipe, settings, background, seed, pattern, drop_background)
+        editing.refit(self.path, wishes, self._plugins(recipe))
 
     def _plugins(self, recipe: Any = None) -> "Registry":
         from fewvox.registry import installed

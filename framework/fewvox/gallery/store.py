@@ -1,4 +1,4 @@
-"""The rows of a gallery: takes, voices and named parts, each with a checksum."""
+"""The rows of a gallery: takes, voices and named parts, all under checksums."""
 
 import secrets
 import sqlite3
@@ -10,13 +10,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fewvox.errors import InputError, suggest
-from fewvox.gallery.database import damaged
+from fewvox.gallery.database import FORMAT_VERSION, damaged, format_of
 from fewvox.gallery.results import Speaker
 from fewvox.sources import normalise_name
 
 if TYPE_CHECKING:
     from fewvox.gallery.takes import Take
     from fewvox.pipeline.enrolment import Voice
+
+COLUMNS = {
+    "takes": "speaker, text, digest, sample_rate, length, speech_seconds",
+    "voices": "speaker, text, seconds, telephone",
+}
+"""All but a row's data and its checksum. The part `index` holds a checksum of these."""
 
 
 def known_name(path: Path, name: str, names: Collection[str]) -> str:
@@ -43,42 +49,58 @@ def summarise(takes: Iterable[tuple[str, str | None, float]]) -> list[Speaker]:
 
 
 class Store:
-    """One transaction's view of the tables. Listing speakers needs neither JAX nor a plugin."""
+    """One transaction's view of the tables. Listing speakers needs neither JAX nor a plugin.
+
+    Names and texts are given in today's spelling, which format 1 may not hold.
+    """
 
     def __init__(self, connection: sqlite3.Connection, path: Path) -> None:
         self.path, self._connection = path, connection
         self._lock = threading.Lock()
 
+    @property
+    def format(self) -> int:
+        return format_of(self._connection)
+
     def part(self, name: str) -> bytes | None:
-        row = self._run("SELECT checksum, data FROM parts WHERE name = ?", name).fetchone()
-        return row and self._checked(*row)
+        # Not through SQLite's index, whose entries no checksum covers.
+        for row, found in self._run("SELECT rowid, name FROM parts NOT INDEXED").fetchall():
+            if found == name:
+                return self._data("parts", row)
+        return None
 
     def set_part(self, name: str, data: bytes | None) -> None:
         self._run("DELETE FROM parts WHERE name = ?", name)
         if data is not None:
-            self._run("INSERT INTO parts VALUES (?, ?, ?)", name, zlib.crc32(data), data)
+            self._insert("parts", name, data=data)
+
+    def verify(self) -> None:
+        """Raises if a row has gone, or any column but its data has changed."""
+        stated = self.part("index")
+        if (stated or self.format > 1) and stated != self._index():
+            raise damaged(self.path)
 
     def mark_changed(self) -> None:
-        """Tells whoever has the gallery loaded to load it again."""
+        """Ends a change. It tells whoever has the gallery loaded to load it again."""
+        self._run(f"PRAGMA user_version = {FORMAT_VERSION}")
+        self.set_part("index", self._index())
         self.set_part("revision", secrets.token_hex(8).encode())
 
     def speakers(self) -> list[Speaker]:
-        return summarise(self._run("SELECT speaker, text, speech_seconds FROM takes"))
+        return summarise((row[1], row[2], row[-1]) for row in self._distinct_takes())
 
     def takes(self, audio: Callable[[int], bytes] | None = None) -> "list[Take]":
         """Their audio is read by row when needed: by default, within this transaction."""
         from fewvox.gallery.takes import Take
 
-        columns = "rowid, speaker, text, digest, sample_rate, length, speech_seconds"
         return [
             Take(*fields, flac=partial(audio or self.audio, row))  # type: ignore[misc]
-            for row, *fields in self._run(f"SELECT {columns} FROM takes").fetchall()
+            for row, *fields in self._distinct_takes()
         ]
 
     def audio(self, row: int) -> bytes:
         with self._lock:
-            found = self._run("SELECT checksum, data FROM takes WHERE rowid = ?", row).fetchone()
-        return self._checked(*found)
+            return self._data("takes", row)
 
     def add_takes(self, takes: "Iterable[Take]") -> None:
         for take in takes:
@@ -87,22 +109,29 @@ class Store:
 
     def rename_takes(self, old: str, new: str) -> None:
         """A take that both have is kept once."""
-        self._run("UPDATE OR IGNORE takes SET speaker = ? WHERE speaker = ?", new, old)
+        rows = [(new, row) for row, speaker, *_ in self._rows("takes") if speaker == old]
+        self._connection.executemany("UPDATE OR IGNORE takes SET speaker = ? WHERE rowid = ?", rows)
         self.delete("takes", [old])
 
+    def respelt(self) -> set[str]:
+        """The speakers whose voices were trained under another spelling of a name or a text."""
+        labels = self._run("SELECT speaker, text FROM voices") if self.format == 1 else ()
+        return {_spelt(*label)[0] for label in labels if _spelt(*label) != label}
+
     def voices(self, telephone: bool | None = None) -> "Iterator[Voice]":
-        """Those of the telephone band, or the widest that each has, or with None all."""
+        """Those of the telephone band, or the widest that each has, or with None all.
+        Those of `respelt` speakers are left out, so that they are trained again."""
         from fewvox.pipeline.enrolment import Voice
         from fewvox.state import load_state
 
-        query = "SELECT speaker, text, seconds, telephone, checksum, data FROM voices"
-        if telephone:
-            query += " WHERE telephone"
-        elif telephone is not None:
-            query += """ WHERE rowid IN (SELECT row FROM
-                (SELECT rowid AS row, min(telephone) FROM voices GROUP BY speaker, text))"""
-        for speaker, text, seconds, narrow, *blob in self._run(query):
-            yield Voice(speaker, text, seconds, bool(narrow), load_state(self._checked(*blob)))
+        respelt = self.respelt()
+        rows = [row for row in self._rows("voices") if row[1] not in respelt]
+        wide = {(speaker, text) for _, speaker, text, _, narrow in rows if not narrow}
+        for row, speaker, text, seconds, narrow in rows:
+            is_widest = not narrow or (speaker, text) not in wide
+            if telephone is None or (narrow if telephone else is_widest):
+                states = load_state(self._data("voices", row))
+                yield Voice(speaker, text, seconds, bool(narrow), states)
 
     def add_voices(self, voices: "Iterable[Voice]") -> None:
         from fewvox.state import dump_state
@@ -113,18 +142,40 @@ class Store:
 
     def delete(self, table: str, speakers: Collection[str] | None = None) -> None:
         """The takes or the voices of those speakers, or of everyone."""
-        rows = self._run(f"SELECT rowid, speaker FROM {table}").fetchall()
-        doomed = [(row,) for row, speaker in rows if speakers is None or speaker in speakers]
+        doomed = [row[:1] for row in self._rows(table) if speakers is None or row[1] in speakers]
         self._connection.executemany(f"DELETE FROM {table} WHERE rowid = ?", doomed)
+
+    def _distinct_takes(self) -> Iterable[tuple]:
+        """Two spellings of a name may each hold the same take."""
+        return {(row[1], row[3]): row for row in self._rows("takes")}.values()
+
+    def _rows(self, table: str) -> list[tuple]:
+        """Each row's number and `COLUMNS`."""
+        rows = self._run(f"SELECT rowid, {COLUMNS[table]} FROM {table}")
+        return [(row, *_spelt(speaker, text), *rest) for row, speaker, text, *rest in rows]
+
+    def _index(self) -> bytes:
+        queries = [f"SELECT {columns}, checksum FROM {name}" for name, columns in COLUMNS.items()]
+        queries.append("SELECT name, checksum FROM parts WHERE name NOT IN ('index', 'revision')")
+        total = 0
+        for query in queries:
+            for line in sorted(map(ascii, self._run(query))):
+                total = zlib.crc32(line.encode(), total)
+        return b"%08x" % total
 
     def _insert(self, table: str, *values: Any, data: bytes) -> None:
         slots = ", ".join("?" * (len(values) + 2))
         self._run(f"INSERT INTO {table} VALUES ({slots})", *values, zlib.crc32(data), data)
 
-    def _checked(self, checksum: int, data: Any) -> bytes:
-        if not isinstance(data, bytes) or zlib.crc32(data) != checksum:
+    def _data(self, table: str, row: int) -> bytes:
+        found = self._run(f"SELECT checksum, data FROM {table} WHERE rowid = ?", row).fetchone()
+        if not found or not isinstance(found[1], bytes) or zlib.crc32(found[1]) != found[0]:
             raise damaged(self.path)
-        return data
+        return found[1]
 
     def _run(self, statement: str, *values: Any) -> sqlite3.Cursor:
         return self._connection.execute(statement, values)
+
+
+def _spelt(speaker: str, text: str | None) -> tuple[str, str | None]:
+    return normalise_name(speaker) or speaker, text and (normalise_name(text) or None)

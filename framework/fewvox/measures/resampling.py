@@ -1,7 +1,7 @@
 """Intervals and tests that treat the speaker as the unit, since one person's clips err together."""
 
 from collections.abc import Iterator
-from math import sqrt
+from math import exp, sqrt
 from statistics import NormalDist
 
 import numpy as np
@@ -84,14 +84,20 @@ def sign_flip_p_value(extra_errors: np.ndarray, seed: int = 0) -> float:
         as_large(generator.integers(2, size=(rows, len(gaps)), dtype=bool))
         for rows in _block_sizes(SIGN_PATTERNS, len(gaps))
     )
-    return (found + 1) / (SIGN_PATTERNS + 1)
+    # Hoeffding's bound goes lower than sampling can, which a large grid's correction needs.
+    bound = 2 * exp(-(observed**2) / (2 * float(gaps @ gaps)))
+    return min((found + 1) / (SIGN_PATTERNS + 1), bound)
 
 
-def holm_adjusted(p_values: np.ndarray) -> np.ndarray:
-    """Holm's correction, which holds the chance of any false finding to the level asked for."""
+def holm_adjusted(p_values: np.ndarray, family: int | None = None) -> np.ndarray:
+    """Holm's correction, which holds the chance of any false finding to the level asked for.
+
+    `family` is how many tests these were picked from, if they are not all.
+    """
     order = np.argsort(p_values)
     adjusted = np.empty(len(order))
-    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    remaining = (family or len(order)) - np.arange(len(order))
+    adjusted[order] = np.maximum.accumulate(p_values[order] * remaining)
     return np.minimum(adjusted, 1.0)
 
 

@@ -28,6 +28,7 @@ class Facts(NamedTuple):
     narrowband: bool
     clipped: float
     digest: str
+    signature: int
 
 
 @dataclass(slots=True)
@@ -107,6 +108,7 @@ def _audio_of(
             audio.narrowband,
             _shared(audio.clipped),
             audio.digest,
+            audio.signature,
         )
         if (room := room - audio.samples.nbytes) >= 0:
             entry.audio = audio

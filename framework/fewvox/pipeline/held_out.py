@@ -1,6 +1,7 @@
 """Splitting speech into voices and held-out clips, for cohorts and for fitting scorers."""
 
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from fewvox.errors import InputError
@@ -8,6 +9,7 @@ from fewvox.pipeline.background import Background
 from fewvox.pipeline.corpus import Corpus, Utterance
 from fewvox.pipeline.enrolment import Voice, enrol, label_of
 from fewvox.pipeline.padding import indices_by, key_data
+from fewvox.pipeline.state_keys import cohort_key
 from fewvox.recipes.recipe import Recipe
 
 SHORTEST_SPLIT_SECONDS = 3.0
@@ -19,6 +21,16 @@ class Cohort(NamedTuple):
 
     voices: list[Voice]
     clips: list[Utterance]
+
+
+class TooFewSpeakersError(InputError):
+    """The speech gives no trials between different speakers."""
+
+
+def cohort_of(recipe: Recipe, background: Background, telephone: bool) -> Cohort:
+    """The cohort that the recipe's scorers normalise against."""
+    learn = partial(hold_out, recipe, background, telephone=telephone)
+    return background.learnt(cohort_key(recipe, telephone), learn)
 
 
 def hold_out(recipe: Recipe, background: Background, corpus: Corpus, telephone: bool) -> Cohort:
@@ -43,7 +55,7 @@ def hold_out(recipe: Recipe, background: Background, corpus: Corpus, telephone: 
         testing += [last] if kept else []
     enrolment, tests = _usable(recipe, Corpus(enrolling)), _usable(recipe, Corpus(testing))
     if len({clip.speaker for clip in tests.clips}) < 2:
-        raise InputError(
+        raise TooFewSpeakersError(
             f"the scorers of {recipe.name} need at least two background speakers with two takes "
             f"or {SHORTEST_SPLIT_SECONDS:g} s each; give more speech with --background"
         )

@@ -38,6 +38,12 @@ def indices_by(keys: Iterable[Key]) -> dict[Key, list[int]]:
     return dict(groups)
 
 
+def numbered(labels: Iterable[Hashable]) -> np.ndarray:
+    """A number for each label, counted from 0 in order of first appearance."""
+    numbers: dict[Hashable, int] = {}
+    return np.array([numbers.setdefault(label, len(numbers)) for label in labels], np.int32)
+
+
 def equal_pieces(whole: np.ndarray, longest: int) -> list[np.ndarray]:
     """As few views as keep each within `longest`."""
     return [whole] if len(whole) <= longest else np.array_split(whole, -(-len(whole) // longest))

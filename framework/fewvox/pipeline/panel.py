@@ -2,26 +2,25 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import jax
 import numpy as np
 
 from fewvox.compiling.compiled import compiled
-from fewvox.devices import current_devices
 from fewvox.errors import PluginError
-from fewvox.interfaces.plugin import blaming, overrides
 from fewvox.interfaces.scorer import CohortScores, Scorer, Scores
-from fewvox.pipeline.background import Background, feature_settings
+from fewvox.pipeline.background import Background
+from fewvox.pipeline.chain import apply_chain, needs_cohort, transforms_cohort
 from fewvox.pipeline.corpus import Utterance
 from fewvox.pipeline.enrolment import Voice, label_of
-from fewvox.pipeline.held_out import Cohort, hold_out
+from fewvox.pipeline.held_out import Cohort, cohort_of
 from fewvox.pipeline.lineup import Lineup
 from fewvox.pipeline.padding import power_of_two
 from fewvox.recipes.recipe import Recipe
 
 BLOCK_SCORES = 2**13
+PROBE_CLIPS = 4
 
 
 class Panel:
@@ -33,27 +32,31 @@ class Panel:
         background: Background,
         voices: Sequence[Voice],
         telephone: bool,
-        scorer_states: tuple[Any, ...] | None = None,
+        scorer_states: tuple[Any, ...],
     ) -> None:
-        self.scorers = recipe.scorers
+        self.scorers, self._states = recipe.scorers, scorer_states
         states = background.model_states(recipe, telephone)
+        self._branches = len(recipe.branches)
         self._lineup = Lineup(recipe, states, voices)
-        self._voice_seconds = np.array([voice.seconds for voice in voices], np.float32)
+        self._voice_seconds = _seconds(voices)
         self._cohort: Lineup | None = None
         self._voice_cohort: CohortScores | None = None
-        if any(scorer.needs_cohort for scorer in recipe.scorers):
-            cohort = _cohort(recipe, background, telephone)
+        self.within_cohort: Scores | None = None
+        if needs_cohort(recipe.scorers):
+            cohort = cohort_of(recipe, background, telephone)
             self._cohort = Lineup(recipe, states, cohort.voices, any_text=True)
             self._voice_cohort = _score_voices_on_cohort(recipe, states, voices, cohort)
-        if scorer_states is None:
-            scorer_states = fit_scorers(recipe, background, telephone)
-        self._states = scorer_states
+            if transforms_cohort(recipe.scorers):
+                values, valid = self._cohort.match(cohort.clips)
+                valid &= ~same_speaker(cohort.clips, cohort.voices)
+                fields: Any = values, valid, _seconds(cohort.clips), _seconds(cohort.voices)
+                self.within_cohort = Scores(*fields)
 
     def raw(self, clips: Sequence[Utterance], pairs: np.ndarray | None = None) -> Scores:
         """What the first scorer receives, as NumPy arrays."""
         fields: Any = (
             *self._lineup.match(clips, pairs),
-            np.array([clip.seconds for clip in clips], np.float32),
+            _seconds(clips),
             self._voice_seconds,
             self._cohort and _as_cohort_scores(*self._cohort.match(clips)),
             self._voice_cohort,
@@ -69,74 +72,36 @@ class Panel:
             raise PluginError(f"{names}.apply returned NaN or infinity; floor what it divides by")
         return np.where(raw.valid, scores, np.float32(-np.inf))
 
+    def depends_on_other_voices(self) -> bool:
+        """Whether the chain gives a pair another score when the other voices are left out.
+        No scorer declares this, so it is tried on made-up scores."""
+        voices, random = len(self._voice_seconds), np.random.default_rng(0)
+        if not self.scorers or voices == 1:
+            return False
+
+        def made_up(columns: int) -> Any:
+            values = random.standard_normal((self._branches, PROBE_CLIPS, columns), np.float32)
+            return values, np.ones(values.shape[1:], bool)
+
+        cohort = self._cohort and CohortScores(*made_up(len(self._cohort.voices)))
+        seconds = np.ones(PROBE_CLIPS, np.float32), self._voice_seconds
+        fields: Any = *made_up(voices), *seconds, cohort, self._voice_cohort
+        together = Scores(*fields)
+        valid = together.valid & (np.arange(voices) == 0)
+        alone = replace(together, values=together.values * valid, valid=valid)
+        first, second = (self._run_chain(scores)[:, 0] for scores in (together, alone))
+        return not np.allclose(first, second, rtol=1e-4, atol=1e-6)
+
     def _run_chain(self, raw: Scores) -> np.ndarray:
         clips, voices = raw.valid.shape
         width = power_of_two(voices, least=8)
         height = max(1, BLOCK_SCORES // width)
         chain = compiled(_final_scores, self.scorers)
-        with jax.default_device(current_devices().first):
-            blocks = [
-                chain(self._states, _window(raw, start, height, width))
-                for start in range(0, clips, height)
-            ]
+        blocks = [
+            chain(self._states, _window(raw, start, height, width), self.within_cohort)
+            for start in range(0, clips, height)
+        ]
         return np.concatenate(blocks)[:clips, :voices]
-
-
-def apply_chain(scorers: Sequence[Scorer], states: Sequence[Any], scores: Scores) -> Scores:
-    """Each scorer in turn."""
-    for scorer, state in zip(scorers, states, strict=True):
-        with blaming(scorer, "apply"):
-            scores = scorer.apply(state, scores)
-            if not isinstance(scores, Scores) or scores.values.shape[1:] != scores.valid.shape:
-                raise TypeError("it must return Scores whose values are [branches, clips, voices]")
-    return scores
-
-
-def fit_scorers(recipe: Recipe, background: Background, telephone: bool) -> tuple[Any, ...]:
-    """What each scorer's `fit` returned, on held-out trials among the background's speakers."""
-    unfitted = (None,) * len(recipe.scorers)
-    if not any(overrides(scorer, Scorer, "fit") for scorer in recipe.scorers):
-        return unfitted
-
-    def learn(corpus: Any) -> tuple[Any, ...]:
-        keeps_cohort = any(scorer.needs_cohort for scorer in recipe.scorers)
-        voices, clips = (
-            _cohort(recipe, background, telephone)
-            if keeps_cohort
-            else hold_out(recipe, background, corpus, telephone)
-        )
-        scores = Panel(recipe, background, voices, telephone, unfitted).raw(clips)
-        same = _same_speaker(clips, voices)
-        if scores.clip_cohort:  # The cohort is these very voices.
-            others = replace(scores.clip_cohort, valid=scores.clip_cohort.valid & ~same)
-            scores = replace(scores, clip_cohort=others)
-        scores, states = jax.device_put(scores), []
-        for scorer in recipe.scorers:
-            with blaming(scorer, "fit"):
-                states.append(jax.device_put(scorer.fit(scores, jax.device_put(same))))
-            scores = apply_chain([scorer], states[-1:], scores)
-        return tuple(states)
-
-    settings = _cohort_settings(recipe, telephone) | {"scorers": recipe.table["scorers"]}
-    return background.learnt("fitted scorers", settings, learn)
-
-
-def learn_background(recipe: Recipe, background: Background, telephone: bool) -> None:
-    """Learns, or looks up, everything that the recipe takes from the background in one band."""
-    background.model_states(recipe, telephone)
-    if any(scorer.needs_cohort for scorer in recipe.scorers):
-        _cohort(recipe, background, telephone)
-    fit_scorers(recipe, background, telephone)
-
-
-def _cohort(recipe: Recipe, background: Background, telephone: bool) -> Cohort:
-    learn = partial(hold_out, recipe, background, telephone=telephone)
-    return background.learnt("cohort", _cohort_settings(recipe, telephone), learn)
-
-
-def _cohort_settings(recipe: Recipe, telephone: bool) -> dict[str, Any]:
-    branches = [branch.table | feature_settings(branch, telephone) for branch in recipe.branches]
-    return {"branches": branches, "size": recipe.cohort, "text_dependent": recipe.text_dependent}
 
 
 def _score_voices_on_cohort(
@@ -146,23 +111,28 @@ def _score_voices_on_cohort(
     said = {label_of(recipe, clip)[1] for clip in cohort.clips}
     voices = [voice if voice.text in said else voice._replace(text=None) for voice in voices]
     values, valid = Lineup(recipe, states, voices).match(cohort.clips)
-    return _as_cohort_scores(
-        values.swapaxes(1, 2), (valid & ~_same_speaker(cohort.clips, voices)).T
-    )
+    return _as_cohort_scores(values.swapaxes(1, 2), (valid & ~same_speaker(cohort.clips, voices)).T)
 
 
 def _as_cohort_scores(values: Any, valid: Any) -> CohortScores:
     return CohortScores(values, valid)
 
 
-def _same_speaker(clips: Sequence[Utterance], voices: Sequence[Voice]) -> np.ndarray:
+def _seconds(items: Sequence[Utterance | Voice]) -> Any:
+    return np.array([item.seconds for item in items], np.float32)
+
+
+def same_speaker(clips: Sequence[Utterance], voices: Sequence[Voice]) -> np.ndarray:
+    """Clips × voices."""
     return np.equal.outer(
         [clip.speaker or "" for clip in clips], [voice.speaker for voice in voices]
     )
 
 
-def _final_scores(scorers: tuple[Scorer, ...], states: tuple, scores: Scores) -> jax.Array:
-    return apply_chain(scorers, states, scores).values.mean(0)
+def _final_scores(
+    scorers: tuple[Scorer, ...], states: tuple, scores: Scores, within: Scores | None
+) -> jax.Array:
+    return apply_chain(scorers, states, scores, within).values.mean(0)
 
 
 def _window(scores: Scores, start: int, height: int, width: int) -> Scores:

@@ -13,6 +13,7 @@ from fewvox.pipeline.corpus import Corpus
 from fewvox.pipeline.enrolment import Label, Voice, enrol, label_of
 from fewvox.pipeline.lineup import Candidates
 from fewvox.pipeline.panel import Panel
+from fewvox.pipeline.scorer_fitting import fit_scorers
 from fewvox.recipes.recipe import Recipe
 from fewvox.runtime import current, stage
 from fewvox.sources import Source
@@ -72,12 +73,26 @@ class Recogniser:
     def score(self, corpus: Corpus) -> np.ndarray:
         """Clips × speakers: the best of each speaker's voices. Minus infinity marks a speaker with
         no voice for the clip's text, and a clip that is in `corpus.problems`."""
-        scores = np.empty((len(corpus), len(self.speakers)), np.float32)
-        with stage("score", len(corpus)) as advance:
-            for chunk, part in corpus.map(self._score_part, self._chunks(corpus)):
-                scores[chunk] = part
-                advance(len(chunk))
-        return scores
+        return self._score_all(corpus, unaligned=False)[0]
+
+    def score_aligned_and_own(self, corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
+        """`score`, and then each pair's own score, as `score_pairs` gives it.
+
+        They are one array unless `has_both_bands`. Then `score` shifts a clip's telephone-band
+        scores by a gap that is measured on the wideband voices, so that all can be ranked together.
+        """
+        scores = self._score_all(corpus, unaligned=self.has_both_bands)
+        aligned = scores[0]
+        return aligned, scores[1] if self.has_both_bands else aligned
+
+    @property
+    def has_both_bands(self) -> bool:
+        """Whether some voices are narrowband and others are not."""
+        return bool(self._narrow.any() and not self._narrow.all())
+
+    def depends_on_other_voices(self) -> bool:
+        """Whether the scorers let who else is enrolled change the score of a pair."""
+        return self._main_panel().depends_on_other_voices()
 
     def score_pairs(self, corpus: Corpus, clips: np.ndarray, speakers: np.ndarray) -> np.ndarray:
         """The score of each named pair, and no others. Both are given by position."""
@@ -99,10 +114,22 @@ class Recogniser:
                 advance(len(part))
         return scores
 
+    def _score_all(self, corpus: Corpus, unaligned: bool) -> np.ndarray:
+        scores = np.empty((1 + unaligned, len(corpus), len(self.speakers)), np.float32)
+        score_part = partial(self._score_part, unaligned=unaligned)
+        with stage("score", len(corpus)) as advance:
+            for chunk, part in corpus.map(score_part, self._chunks(corpus)):
+                scores[:, chunk] = part
+                advance(len(chunk))
+        return scores
+
+    def _main_panel(self) -> Panel:
+        telephone = bool(self._narrow.all())
+        return self._panel(telephone, self._narrow == telephone)[0]
+
     def _chunks(self, corpus: Corpus) -> list[list[int]]:
         if current().cluster:  # Or else every worker would prepare the panel for itself.
-            telephone = bool(self._narrow.all())
-            self._panel(telephone, self._narrow == telephone)
+            self._main_panel()
         return corpus.chunks(most_clips=CHUNK_SCORES // len(self.voices))
 
     def _panel(self, telephone: bool, needed: np.ndarray) -> tuple[Panel, np.ndarray]:
@@ -118,11 +145,13 @@ class Recogniser:
         else:
             held = ~self._narrow
             voices = list(compress(self.voices, held))
-        self._panels[telephone] = Panel(self.recipe, self.background, voices, telephone), held
+        states = fit_scorers(self.recipe, self.background, telephone)
+        panel = Panel(self.recipe, self.background, voices, telephone, states)
+        self._panels[telephone] = panel, held
         return self._panels[telephone]
 
     def _score_part(
-        self, corpus: Corpus, pairs: tuple[np.ndarray, ...] | None = None
+        self, corpus: Corpus, pairs: tuple[np.ndarray, ...] | None = None, unaligned: bool = False
     ) -> np.ndarray:
         corpus.decode(self.recipe.features, True if self._narrow.all() else None)
         wanted = self._candidates.mask([clip.text for clip in corpus.clips])
@@ -134,14 +163,17 @@ class Recogniser:
         narrow_clips = np.array([bool(facts and facts.narrowband) for facts in corpus.facts])
         narrow = narrow_clips[:, None] | self._narrow
 
-        scores = self._score_band(corpus, wanted & ~narrow, False, pairs is not None)
+        aligned = own = self._score_band(corpus, wanted & ~narrow, False, pairs is not None)
         if (wanted & narrow).any():
             # Without a trial list, the wideband voices are heard too, to align the two scales.
             heard = wanted & (narrow if pairs is not None else (wanted & narrow).any(1)[:, None])
             on_telephone = self._score_band(corpus, heard, True, pairs is not None)
-            scores = np.where(narrow, on_telephone + _band_offsets(scores, on_telephone), scores)
-        best = np.maximum.reduceat(scores, self._firsts, axis=1)
-        return best if pairs is None else best[pairs]
+            aligned = np.where(narrow, on_telephone + _band_offsets(own, on_telephone), own)
+            own = np.where(narrow, on_telephone, own)
+        best_of = partial(np.maximum.reduceat, indices=self._firsts, axis=1)
+        if pairs is not None:
+            return best_of(own)[pairs]
+        return np.stack([best_of(aligned), best_of(own)]) if unaligned else best_of(aligned)
 
     def _score_band(
         self, corpus: Corpus, wanted: np.ndarray, telephone: bool, sparse: bool

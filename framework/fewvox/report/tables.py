@@ -25,6 +25,7 @@ class Table:
     name_columns: int = 1
     """How many columns, from the left, hold names and not numbers."""
     note: str = ""
+    caveats: Sequence[str] = ()
 
 
 def tables(results: Result | Comparison) -> list[Table]:
@@ -69,7 +70,22 @@ def results_table(comparison: Comparison) -> Table:
         name_columns=len(headings),
         note=f"{first.speakers:,} enrolled, {first.tests:,} test clips, "
         f"{len(first.trials.scores):,} trials. Intervals resample speakers.",
+        caveats=_caveats(comparison),
     )
+
+
+def _caveats(comparison: Comparison) -> list[str]:
+    """Each caveat once, after the results that it is about."""
+    about: dict[str, list[Result]] = {}
+    for result in comparison:
+        for caveat in result.caveats:
+            about.setdefault(caveat, []).append(result)
+    lines = []
+    for caveat, results in about.items():
+        is_about_all = len(results) == len(comparison)
+        names = dict.fromkeys(each.recipe if is_about_all else each.label for each in results)
+        lines.append(printable(f"{'; '.join(names)}: {caveat}"))
+    return lines
 
 
 def differences_table(comparison: Comparison) -> Table:
@@ -86,12 +102,13 @@ def differences_table(comparison: Comparison) -> Table:
         ]
         for pair in comparison.differences
     ]
+    allowance = "picking the best point afterwards" if comparison.varied else "the number of pairs"
     return Table(
         title="Paired differences",
         headings=["A", "B", f"{MEASURE_NAMES[comparison.measure]} B − A (95%)", "p", "Verdict"],
         rows=rows,
         name_columns=2,
-        note="In percentage points. p allows for the number of pairs; the intervals do not.",
+        note=f"In percentage points. p allows for {allowance}; the intervals do not.",
     )
 
 
@@ -134,7 +151,8 @@ def to_markdown(table: Table) -> str:
 
     rule = "|:--" * table.name_columns + "|--:" * (len(table.headings) - table.name_columns) + "|"
     body = "\n".join([line(table.headings), rule, *map(line, table.rows)])
-    return f"### {_markdown_text(table.title)}\n\n{body}\n\n{table.note}".rstrip() + "\n"
+    paragraphs = [f"### {_markdown_text(table.title)}", body, table.note]
+    return "\n\n".join(filter(None, [*paragraphs, *map(_markdown_text, table.caveats)])) + "\n"
 
 
 def to_csv(comparison: Comparison) -> str:
@@ -177,6 +195,8 @@ def _flat(result: Result) -> dict[str, Any]:
             record |= {f"{key.removesuffix('_n')}_{name}": each for name, each in value.items()}
         elif key == "unscored":
             record[key] = len(value)
+        elif key == "caveats":
+            record[key] = " ".join(value)
         elif not isinstance(value, dict):
             record[key] = value
     return record

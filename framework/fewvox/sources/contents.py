@@ -7,9 +7,8 @@ from typing import Any
 from fewvox.clips import BYTES
 from fewvox.errors import InputError
 from fewvox.files import describe
+from fewvox.limits import MAX_CONTENT_BYTES
 
-MAX_CONTENT_BYTES = 2**31
-"""A file object is read into memory, and may be a stream with no end."""
 _BLOCK_BYTES = 2**20
 
 

@@ -50,9 +50,7 @@ class Pattern:
         ]
 
     def labels(self, path: str) -> dict[str, str]:
-        name = normalise_id(os.path.abspath(path)).replace(os.sep, "/")  # noqa: PTH100
-        if not self._has_extension:
-            name = os.path.splitext(name)[0]  # noqa: PTH122
+        name = self._name(path)
         for shortest, longest in self._readings:
             if (first := shortest.search(name)) and (last := longest.search(name)):
                 if first.groupdict() != last.groupdict() and "*" not in self._tokens:
@@ -62,6 +60,14 @@ class Pattern:
                     )
                 return {label: value.strip() for label, value in first.groupdict().items()}
         raise InputError(f"does not match the pattern {self._template!r}")
+
+    def fits(self, path: str) -> bool:
+        """Whether the path matches, in one way or in several."""
+        return any(shortest.search(self._name(path)) for shortest, _ in self._readings)
+
+    def _name(self, path: str) -> str:
+        name = normalise_id(os.path.abspath(path)).replace(os.sep, "/")  # noqa: PTH100
+        return name if self._has_extension else os.path.splitext(name)[0]  # noqa: PTH122
 
     def _compile(self, label: str, other: str) -> re.Pattern[str]:
         parts = []

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from fewvox.audio import NO_SPEECH, SPEECH_LEVEL, condition, decode_audio, load_audio
 from fewvox.errors import InputError
 from fewvox.sources import read_clips
+from fewvox.synthetic import word_clips
 from sounds import RATE, likeness, load, noise, non_speech, quantise, resample, telephone, vowels
 
 
@@ -142,3 +143,14 @@ def test_degraded_real_speech_is_accepted(shared):
         assert is_accepted(speech + speech.std() * 10**-0.5 * noise(len(speech), rng)), clip.id
         assert is_accepted(quantise(speech, 8)), clip.id
         assert condition(quantise(telephone(speech) / 2, 16), RATE).narrowband, clip.id
+
+
+def test_a_signature_tells_takes_apart_and_survives_gain_offset_and_rounding():
+    takes = [clip.samples for clip in word_clips(20, 5)]
+    signatures = [condition(take, RATE).signature for take in takes]
+    assert len(set(signatures)) == len(takes)
+    copies = [
+        np.round(0.7 * take / np.abs(take).max() * 2**15 + 50).astype(np.int16) for take in takes
+    ]
+    kept = [condition(copy, RATE).signature for copy in copies]
+    assert np.mean(np.array(kept) == signatures) > 0.95

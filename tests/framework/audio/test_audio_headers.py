@@ -64,6 +64,13 @@ def test_an_unfinished_file_is_read_whole(tmp_path, form, stated, piped):
     np.testing.assert_array_equal(decode(path, piped, channel=stereo.shape[1] - 1), expected)
 
 
+def test_a_big_endian_wav_is_never_read_as_little_endian(tmp_path):
+    soundfile.write(path := tmp_path / "a.wav", PCM, RATE, endian="BIG")
+    np.testing.assert_array_equal(decode(path), PCM / 2**15)
+    with pytest.raises(InputError, match="big-endian"):
+        decode(path, piped=True)
+
+
 def test_a_segment_past_the_stated_end_of_a_file_with_a_long_header(tmp_path):
     data = left_unfinished(PCM, RATE)
     (path := tmp_path / "a.wav").write_bytes(data[:36] + chunk(b"JUNK", FILLER) + data[36:])

@@ -65,3 +65,22 @@ def test_a_sweep_sets_its_best_point_against_the_rest():
     sweep = Comparison([made_up_result(separation=n, settings={"n": n}) for n in (1, 3, 2)])
     pairs = [(pair.first, pair.second) for pair in sweep.differences]
     assert pairs == [("n=3", "n=1"), ("n=3", "n=2")]
+
+
+def test_picking_the_best_of_equal_points_finds_no_more_differences_than_chance_allows():
+    def p_values(sweep):
+        points = [
+            made_up_result(speakers=13, seed=20 * sweep + n, settings={"n": n}) for n in range(20)
+        ]
+        return [pair.p_value for pair in Comparison(points).differences]
+
+    smallest = np.array([min(p_values(sweep)) for sweep in range(40)])
+    assert np.mean(smallest < 0.25) <= 0.25
+
+
+def test_a_large_sweep_can_still_show_a_real_difference():
+    points = [
+        made_up_result(separation=1 if n else 4, speakers=40, seed=n, settings={"n": n})
+        for n in range(50)
+    ]
+    assert all(pair.significant for pair in Comparison(points).differences)

@@ -12,7 +12,8 @@ from fewvox.experiments.protocol import Protocol
 
 @pytest.fixture(autouse=True)
 def saved_points(tmp_path, monkeypatch):
-    monkeypatch.setattr(grid, "unfinished_folder", lambda: tmp_path / "unfinished")
+    (tmp_path / "unfinished").mkdir()
+    monkeypatch.setattr(grid, "cache_folder", lambda name: tmp_path / name)
     return tmp_path / "unfinished"
 
 
@@ -66,6 +67,36 @@ def test_saved_points_are_not_used_after_a_change(change, enrol, test, runs, sav
     }
     fewvox.sweep("vq", **job | changes.get(change, {}))
     assert len(runs) == 3 + 4
+
+
+RULE = """
+import fewvox
+
+class Mine(fewvox.MixtureRule):
+    def mixtures(self, speech_seconds):
+        return {count}
+"""
+
+
+def test_saved_points_are_not_used_after_an_edit_to_a_mixture_rule(enrol, test, runs, tmp_path):
+    def sweep(count):
+        (tmp_path / "rule.py").write_text(RULE.format(count=count))
+        registry = fewvox.Registry.load([tmp_path / "rule.py"])
+        recipe = fewvox.load_recipe("gmm-fixed", {"model.rule": "mine"}, registry)
+        return fewvox.sweep(recipe, enrol, test, vary={"enrol.seconds": [1, 1.5, 2]})
+
+    with pytest.raises(KeyboardInterrupt):
+        sweep(2)
+    assert [point.parameters_per_voice for point in sweep(3)] == [3 * 53] * 3
+
+
+def test_a_point_never_gets_the_cohort_of_another(enrol, test):
+    settings = {"model.mixtures": 8, "scorers": ["s-norm"]}
+    swept = fewvox.sweep(
+        "gmm-ubm", enrol, test, settings=settings, vary=["augmentation.copies=0,1"]
+    )
+    alone = fewvox.evaluate("gmm-ubm", enrol, test, settings=settings | {"augmentation.copies": 1})
+    np.testing.assert_array_equal(swept[1].rankings.scores, alone.rankings.scores)
 
 
 def test_amounts_are_seconds_of_speech_whatever_the_silence(enrol, test):

@@ -144,12 +144,11 @@ def test_renaming_and_merging_equal_enrolling_under_that_name(gallery, tmp_path,
 
 
 def test_refitting_equals_enrolling_with_that_recipe(gallery, tmp_path):
-    gallery.refit("learning")
+    gallery.refit("learning", background=others())
     assert contents(gallery.path) == contents(
         fresh(tmp_path / "a", speech(range(6)), "learning").path
     )
-    with pytest.warns(FewvoxWarning, match="background does not suit raw"):
-        gallery.refit("raw")
+    gallery.refit("raw", drop_background=True)
     expected = fresh(tmp_path / "b", speech(range(6)), "raw", fixed=False)
     assert contents(gallery.path) == contents(expected.path)
 

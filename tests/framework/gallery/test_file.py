@@ -172,10 +172,35 @@ def test_damage_is_reported(gallery, table):
         gallery.refit() if table == "takes" else gallery.identify(speech([0]))
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        "UPDATE voices SET speaker = 'synthetic-01' WHERE speaker = 'synthetic-00'",
+        "UPDATE voices SET telephone = 1 WHERE rowid = 1",
+        "UPDATE voices SET seconds = 2 * seconds",
+        "UPDATE takes SET speaker = 'synthetic-01' WHERE rowid = 1",
+        "UPDATE takes SET sample_rate = 8000",
+        "DELETE FROM voices WHERE rowid = 1",
+        "DELETE FROM parts WHERE name = 'index'",
+    ],
+)
+def test_damage_outside_the_blobs_is_reported(gallery, change):
+    query(gallery.path, change)
+    for use in (gallery.speakers, gallery.refit, lambda: gallery.identify(speech([0]))):
+        with pytest.raises(InputError, match="is damaged"):
+            use()
+
+
+def test_a_gallery_on_a_network_share_opens(gallery, monkeypatch):
+    """As a URI, a Windows share's path names a server, which SQLite refuses."""
+    monkeypatch.setattr(Path, "as_uri", lambda path: f"file://server{path}")
+    assert len(gallery.speakers()) == 6
+
+
 def test_a_newer_format_is_left_alone(gallery):
     with closing(sqlite3.connect(gallery.path)) as connection:
-        connection.execute("PRAGMA user_version = 2")
-    with pytest.raises(InputError, match=r"newer format 2.*upgrade"):
+        connection.execute("PRAGMA user_version = 3")
+    with pytest.raises(InputError, match=r"newer format 3.*upgrade"):
         gallery.enrol(speech([9]))
 
 
@@ -184,8 +209,7 @@ def test_a_missing_plugin_is_named_and_a_refit_does_without_it(gallery):
     assert len(plain.speakers()) == 6
     with pytest.raises(PluginError, match=r"needs a plugin.*'scaled'"):
         plain.identify(speech([0]))
-    with pytest.warns(fewvox.FewvoxWarning, match="background"):
-        plain.refit("vq")
+    plain.refit("vq")
     assert plain.identify(speech([0], [0]), closed_set=True)[0].speaker == name(0)
 
 

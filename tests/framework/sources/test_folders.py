@@ -126,7 +126,7 @@ def test_sources_made_in_python():
 
 
 @pytest.mark.parametrize(
-    "source", [np.zeros(9), [0.1, 0.2], (0.1, 0.2), (np.zeros(9), np.nan), None, b"RIFF"], ids=repr
+    "source", [np.zeros(9), [0.1, 0.2], (0.1, 0.2), (np.zeros(9), np.nan), None], ids=repr
 )
 def test_samples_need_their_rate(source):
     with pytest.raises(InputError, match=r"\(samples, sample_rate\)"):
