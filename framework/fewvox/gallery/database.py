@@ -120,6 +120,8 @@ def _connected(path: Path) -> Iterator[sqlite3.Connection]:
             yield connection
     except sqlite3.ProgrammingError:
         raise
+    except UnicodeDecodeError as error:  # SQLite's message quotes the damaged schema.
+        raise damaged(path) from error
     except sqlite3.Error as error:
         raise InputError(f"{path}: {_CAUSES.get(_code(error), _DAMAGED)}") from error
 

@@ -191,6 +191,12 @@ def test_damage_outside_the_blobs_is_reported(gallery, change):
             use()
 
 
+def test_a_damaged_schema_is_reported(gallery):
+    gallery.path.write_bytes(gallery.path.read_bytes().replace(b"CREATE", b"CRE\xc1TE"))
+    with pytest.raises(InputError, match="is damaged"):
+        gallery.speakers()
+
+
 def test_a_gallery_on_a_network_share_opens(gallery, monkeypatch):
     """As a URI, a Windows share's path names a server, which SQLite refuses."""
     monkeypatch.setattr(Path, "as_uri", lambda path: f"file://server{path}")
