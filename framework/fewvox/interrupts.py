@@ -1,18 +1,22 @@
 """Making Ctrl-C count, wherever it lands.
 
-Python raises KeyboardInterrupt in whatever code is running. In a collector callback, a finaliser
-or an extension's import it is dropped, and the work carries on. JAX has such a callback.
+Python raises KeyboardInterrupt in whatever code is running. In a finaliser or a collector callback,
+such as JAX's, it is dropped and the work carries on. In an extension's import it may crash.
 """
 
 import _thread
 import signal
 import sys
 import threading
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import FrameType
 from typing import Any
 
 _RETRY_SECONDS = 0.02
+_MOST_WAITS = 100
+"""An import that hangs is interrupted after all."""
 
 _pressed = threading.Event()
 
@@ -28,21 +32,29 @@ def interruptible() -> Iterator[None]:
     report = sys.unraisablehook
     retries: list[threading.Timer] = []
 
-    def retry_if_dropped(dropped: Any) -> None:
-        if dropped.exc_type is not KeyboardInterrupt:
-            report(dropped)
-            return
-        # Raised at once, it would land in this hook and be dropped again.
+    def retry() -> None:
         retries.append(threading.Timer(_RETRY_SECONDS, _thread.interrupt_main))
         retries[-1].start()
 
-    sys.unraisablehook = retry_if_dropped
-    signal.signal(signal.SIGINT, _note_and_raise)
+    def on_signal(_: int, frame: FrameType | None) -> None:
+        _pressed.set()
+        if len(retries) >= _MOST_WAITS or not _is_importing(frame):
+            raise KeyboardInterrupt
+        retry()
+
+    def on_dropped(dropped: Any) -> None:
+        if dropped.exc_type is KeyboardInterrupt:
+            retry()  # Raised at once, it would land in this hook and be dropped again.
+        else:
+            report(dropped)
+
+    sys.unraisablehook = on_dropped
+    signal.signal(signal.SIGINT, on_signal)
     try:
         yield
     finally:
-        for retry in retries:
-            retry.cancel()
+        for timer in retries:
+            timer.cancel()
         signal.signal(signal.SIGINT, signal.default_int_handler)
         sys.unraisablehook = report
         try:
@@ -57,6 +69,7 @@ def stop_if_interrupted() -> None:
         raise KeyboardInterrupt
 
 
-def _note_and_raise(*_: Any) -> None:
-    _pressed.set()
-    raise KeyboardInterrupt
+def _is_importing(frame: FrameType | None) -> bool:
+    return any(
+        "importlib._bootstrap" in f.f_code.co_filename for f, _ in traceback.walk_stack(frame)
+    )

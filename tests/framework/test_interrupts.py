@@ -1,5 +1,7 @@
 import gc
+import importlib
 import signal
+import sys
 import threading
 from contextlib import suppress
 
@@ -41,6 +43,14 @@ def test_a_dropped_interrupt_is_raised_again():
         work()
     assert not reached
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+def test_an_import_is_finished_first(tmp_path, monkeypatch):
+    (tmp_path / "fragile.py").write_text("import signal\nsignal.raise_signal(signal.SIGINT)\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(KeyboardInterrupt), interruptible():
+        importlib.import_module("fragile")
+    assert sys.modules.pop("fragile")
 
 
 @pytest.mark.parametrize("press", [press_during_a_collection, press_and_ignore])
