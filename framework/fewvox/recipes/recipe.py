@@ -54,7 +54,7 @@ class Recipe:
     background: str
     """The name or path of the background that it ships with, if any."""
     cohort: int
-    """How many background voices, at most, scorers are fitted on and normalise against."""
+    """The most background voices in a cohort, or in a fold that scorers are fitted on."""
     augmentation: Augmentation | None
     branches: tuple[Branch, ...]
     scorers: tuple[Scorer, ...]
