@@ -45,19 +45,24 @@ def _identify(part: Any) -> Any:
 def source_digest(name: str) -> str | None:
     """A hash of the source of a top-level module, or of all of a package's. None if it has none,
     as in a notebook."""
-    digest = hashlib.sha256()
-    for path in (files := _source_files(name)):
-        digest.update(path.name.encode() + path.read_bytes())
-    return digest.hexdigest() if files else None
+    files = _source_files(name)
+    return _digest(files) if files else None
 
 
 def _source_files(name: str) -> list[Path]:
     module = sys.modules.get(name)
-    folders = getattr(module, "__path__", ())
-    files = [path for folder in folders for path in sorted(Path(folder).rglob("*.py"))]
-    return [
-        path for path in files or [Path(getattr(module, "__file__", None) or "")] if path.is_file()
-    ]
+    if folders := getattr(module, "__path__", None):
+        files = [path for folder in folders for path in sorted(Path(folder).rglob("*.py"))]
+    else:
+        files = [Path(getattr(module, "__file__", None) or "")]
+    return [path for path in files if path.is_file()]
+
+
+def _digest(files: list[Path]) -> str:
+    digest = hashlib.sha256()
+    for path in files:
+        digest.update(path.name.encode() + path.read_bytes())
+    return digest.hexdigest()
 
 
 @cache
@@ -65,10 +70,10 @@ def _package_state(name: str) -> str:
     package = sys.modules.get(name)
     if not getattr(package, "FEWVOX_SELF_CONTAINED", False) or not hasattr(package, "__path__"):
         raise _Unknowable
-    digest = source_digest(name)
+    digest = _digest(files := _source_files(name))
     # A file that changed after the import may not be the code that is running. On Windows,
     # st_ctime is when it was created.
-    changes = (max(each.st_mtime, each.st_ctime) for each in map(Path.stat, _source_files(name)))
-    if not digest or max(changes) > vars(fewvox)["_IMPORTED_AT"]:
+    changes = (max(each.st_mtime, each.st_ctime) for each in map(Path.stat, files))
+    if not files or max(changes) > vars(fewvox)["_IMPORTED_AT"]:
         raise _Unknowable
     return digest

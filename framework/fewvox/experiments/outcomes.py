@@ -14,6 +14,7 @@ from fewvox.experiments.protocol import Protocol
 from fewvox.experiments.provenance import provenance
 from fewvox.experiments.results import Result
 from fewvox.experiments.scored import Rankings, Trials
+from fewvox.pipeline.padding import numbered
 from fewvox.pipeline.recogniser import Recogniser
 from fewvox.recipes.recipe import Recipe
 from fewvox.runtime import stage, stopwatch
@@ -50,8 +51,7 @@ def run(protocol: Protocol, recipe: Recipe) -> Outcome:
             voices = np.array([places[name] for name in trials.enrol_names])[trials.enrol_index]
             scores = recogniser.score_pairs(protocol.test, trials.test_index, voices)
         else:
-            scores, own = recogniser.score_aligned_and_own(protocol.test)
-            pair_scores = None if own is scores else own
+            scores, pair_scores = recogniser.score_aligned_and_own(protocol.test)
             named = _named(protocol, recogniser, scores)
             assert recogniser.speakers == protocol.speakers
     seconds["enrol"] += seconds.pop("background", 0.0)
@@ -131,13 +131,8 @@ def _listed_trials(protocol: Protocol, scores: np.ndarray) -> Trials:
     # A clip with no label goes with the other clips of the voice that it is a target for.
     owners = np.arange(len(listed.test_names)) + len(listed.enrol_names)
     owners[listed.test_index[listed.targets]] = listed.enrol_index[listed.targets]
-    numbers: dict[str | int, int] = {}
-    speakers = np.array(
-        [
-            numbers.setdefault(clip.speaker or owner, len(numbers))
-            for clip, owner in zip(protocol.test.clips, owners.tolist(), strict=True)
-        ]
-    )
+    clips = zip(protocol.test.clips, owners.tolist(), strict=True)
+    speakers = numbered(clip.speaker or owner for clip, owner in clips)
     return Trials(
         enrolled=listed.enrol_names,
         clips=listed.test_names,

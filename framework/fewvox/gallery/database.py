@@ -106,11 +106,10 @@ def _connected(path: Path) -> Iterator[sqlite3.Connection]:
     if not os.path.isfile(path):  # noqa: PTH113
         found = os.path.exists(path)  # noqa: PTH110
         raise InputError(f"{path}: {_NOT_A_GALLERY if found else 'no such gallery'}")
-    # Not a URI, in which SQLite refuses the server of a Windows share.
     try:
         with closing(
             sqlite3.connect(
-                path.absolute(),
+                path.absolute(),  # In a URI, SQLite refuses the server of a Windows share.
                 timeout=BUSY_SECONDS,
                 isolation_level=None,
                 check_same_thread=False,

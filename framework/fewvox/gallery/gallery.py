@@ -61,10 +61,8 @@ class Gallery:
         from fewvox.gallery.design import Wishes
 
         clips = read_clips(source, speaker=speaker, text=text, channel=channel, pattern=pattern)
-        wishes, default = (
-            Wishes(recipe, settings, background, seed, pattern),
-            default_recipe(clips, text),
-        )
+        wishes = Wishes(recipe, settings, background, seed, pattern)
+        default = default_recipe(clips, text)
         return editing.enrol(self.path, clips, wishes, default, self._plugins(recipe))
 
     def identify(

@@ -16,8 +16,7 @@ from fewvox.errors import InputError
 from fewvox.files import atomic_write, describe
 from fewvox.interfaces.feature import Feature
 from fewvox.interfaces.frames import Takes
-from fewvox.interfaces.model import Model
-from fewvox.interfaces.plugin import blaming, overrides
+from fewvox.interfaces.plugin import blaming
 from fewvox.pipeline.augmented import augmented
 from fewvox.pipeline.corpus import Corpus
 from fewvox.pipeline.overlaps import overlaps
@@ -30,7 +29,7 @@ from fewvox.pipeline.padding import (
     numbered,
 )
 from fewvox.pipeline.roster import Roster, by_speaker
-from fewvox.pipeline.state_keys import COHORT, StateKey, from_format_1, model_key
+from fewvox.pipeline.state_keys import COHORT, StateKey, from_format_1, model_key, needs_background
 from fewvox.recipes.recipe import Branch, Recipe
 from fewvox.runtime import stage
 from fewvox.sources import Source
@@ -202,7 +201,7 @@ class Background:
 
 def trains_models(recipe: Recipe) -> bool:
     """Whether any of the recipe's models learns from other people's speech."""
-    return any(overrides(branch.model, Model, "fit_background") for branch in recipe.branches)
+    return any(needs_background(branch.model) for branch in recipe.branches)
 
 
 def _roster_of_cohorts(states: dict[str, Any]) -> Roster:

@@ -75,15 +75,14 @@ class Recogniser:
         no voice for the clip's text, and a clip that is in `corpus.problems`."""
         return self._score_all(corpus, unaligned=False)[0]
 
-    def score_aligned_and_own(self, corpus: Corpus) -> tuple[np.ndarray, np.ndarray]:
-        """`score`, and then each pair's own score, as `score_pairs` gives it.
+    def score_aligned_and_own(self, corpus: Corpus) -> tuple[np.ndarray, np.ndarray | None]:
+        """`score`, and each pair's own score, as `score_pairs` gives it, or None if that is equal.
 
-        They are one array unless `has_both_bands`. Then `score` shifts a clip's telephone-band
-        scores by a gap that is measured on the wideband voices, so that all can be ranked together.
+        They differ only if it `has_both_bands`. Then `score` shifts a clip's telephone-band scores
+        by a gap that is measured on the wideband voices, so that all can be ranked together.
         """
         scores = self._score_all(corpus, unaligned=self.has_both_bands)
-        aligned = scores[0]
-        return aligned, scores[1] if self.has_both_bands else aligned
+        return scores[0], scores[1] if self.has_both_bands else None
 
     @property
     def has_both_bands(self) -> bool:

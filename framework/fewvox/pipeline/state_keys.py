@@ -23,10 +23,15 @@ class StateKey(NamedTuple):
         return json.dumps(self, sort_keys=True)
 
 
+def needs_background(model: Model) -> bool:
+    """Whether the model learns anything from other people's speech."""
+    return overrides(model, Model, "fit_background")
+
+
 def model_key(recipe: Recipe, branch: Branch, telephone: bool) -> StateKey | None:
     """None for a model that learns nothing from a background."""
     model, table = branch.model, branch.table["model"]
-    if not overrides(model, Model, "fit_background"):
+    if not needs_background(model):
         return None
     relevant = table if model.background_settings is None else model.background_settings
     settings = _frame_settings(branch, telephone) | {
