@@ -68,6 +68,12 @@ def test_fit_mixtures_writes_a_recipe_that_evaluate_accepts(run, tmp_path):
     assert json.loads(run("evaluate fitted.toml --json").out)["recipe"] == "gmm-fitted"
 
 
+def test_the_search_s_tables_are_not_cut_like_a_message(run, monkeypatch):
+    monkeypatch.setattr("fewvox_cli.printing.MOST_LINES", 3)
+    search = "fit-mixtures --step 0.6 --max-seconds 1.2 --start 2 --band 1"
+    assert "Best mixtures" in run(search).err
+
+
 def test_every_bad_output_is_refused_first_and_no_input_is_overwritten(run, tmp_path):
     (tmp_path / "trials").write_text("precious")
     outputs = "--report r.pdf --report absent/r.html --figures trials/figures --scores trials"

@@ -109,7 +109,8 @@ def fit_mixtures(
         print_results(search, experiment.as_json)
         return
     if not experiment.quiet:
-        say(_as_text(search))
+        for line in _as_text(search).split("\n"):  # As one message, a long table would be cut.
+            say(line)
     show(search.recipe.to_toml(), end="")
 
 
