@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import fewvox
+from fewvox.devices import computing
 from fewvox.pipeline import programs
 from fewvox.registry import installed
 from fewvox.synthetic import speech_clips
@@ -56,6 +57,7 @@ def test_every_program_of_a_recipe_lowers_for_cuda_and_tpu(name, monkeypatch):
     """Each call is exported in place of being compiled, and zeros stand in for its result."""
     lowered = []
 
+    @computing()
     def export(program, shared, rows, count):
         exporter = jax.export.export(program.function.jitted, platforms=["cuda", "tpu"])
         exported = exporter(shared, rows, np.int32(count))
