@@ -113,10 +113,13 @@ def test_int8_agrees_with_the_file_and_is_kept_for_later(campplus, speech, cache
 
     [kept] = cache.glob("*int8*")
     whole = kept.read_bytes()
-    kept.write_bytes(whole[:1000])
-    running._load.cache_clear()
-    np.testing.assert_array_equal(embed(fast, speech[0]), embeddings[0])
-    assert kept.read_bytes() == whole
+    flipped = bytearray(whole)
+    flipped[len(whole) // 2] ^= 64
+    for damaged in (whole[:1000], flipped):
+        kept.write_bytes(damaged)
+        running._load.cache_clear()
+        np.testing.assert_array_equal(embed(fast, speech[0]), embeddings[0])
+        assert kept.read_bytes() == whole
 
     running._load.cache_clear()
     monkeypatch.delattr(rewriting, "rewrite")

@@ -1,6 +1,7 @@
 """A network made for sherpa-onnx, loaded once in each process and run on many threads."""
 
 import threading
+import zlib
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -64,10 +65,17 @@ def _load(file: NetworkFile, int8: bool) -> Network:
 
 def _open_rewritten(file: NetworkFile, int8: bool) -> Any:
     """A rewrite is used, and kept for the next process, only if it agrees with the original."""
-    name = f"{digest(file)}-{rewriting.VERSION}-{'int8' if int8 else 'float'}.onnx"
-    kept = platformdirs.user_cache_path("fewvox") / "networks" / name
-    with suppress(InputError):
-        return _open_checked(kept)
+    stem = f"{digest(file)}-{rewriting.VERSION}-{'int8' if int8 else 'float'}"
+    folder = platformdirs.user_cache_path("fewvox") / "networks"
+
+    def path_of(network: bytes) -> Path:
+        """The name ends in a checksum, since a damaged weight would still load."""
+        return folder / f"{stem}-{zlib.crc32(network):08x}.onnx"
+
+    for kept in folder.glob(f"{stem}-*.onnx"):
+        with suppress(OSError, InputError):
+            if kept == path_of(kept.read_bytes()):
+                return _open_checked(kept)
     original = _open_checked(file.path)
     rewritten = rewriting.rewrite(file.path, int8)
     session = rewritten and _open(rewritten)
@@ -77,8 +85,8 @@ def _open_rewritten(file: NetworkFile, int8: bool) -> Any:
     ):
         return original
     with suppress(OSError, InputError):  # A read-only home costs time, not results.
-        kept.parent.mkdir(parents=True, exist_ok=True)
-        with atomic_write(kept) as temporary:
+        folder.mkdir(parents=True, exist_ok=True)
+        with atomic_write(path_of(rewritten)) as temporary:
             temporary.write_bytes(rewritten)
     return session
 
