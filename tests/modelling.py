@@ -3,7 +3,7 @@
 import jax
 import numpy as np
 
-from fewvox.pipeline.padding import as_frames, as_takes, frame_bucket
+from fewvox.pipeline.features.padding import as_frames, as_takes, frame_bucket
 
 KEY = jax.random.key(0)
 

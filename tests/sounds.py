@@ -10,7 +10,7 @@ import soxr
 from scipy import signal
 
 from fewvox.audio import decode_audio, load_audio
-from fewvox.clips import Clip
+from fewvox.core.clips import Clip
 from fewvox.sources import read_clips
 
 RATE = 16000

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 import fewvox
-from fewvox.errors import InputError
+from fewvox.core.errors import InputError
 from fewvox_cli import options
 from fewvox_cli.context import working
 from fewvox_cli.printing import say
@@ -94,7 +94,7 @@ class Experiment:
             say(f"wrote {', '.join(map(str, written))}")
 
     def _check_outputs(self, output: Path | None) -> None:
-        from fewvox.files import check_writable
+        from fewvox.core.files import check_writable
         from fewvox.report import check_figures, check_report
 
         checks: list[tuple[Path | None, Callable[[Path], None]]] = [

@@ -9,9 +9,9 @@ from typing import Annotated, Any
 
 import typer
 
-from fewvox.errors import FewvoxError, FewvoxWarning
-from fewvox.files import describe
-from fewvox.interrupts import interruptible
+from fewvox.core.errors import FewvoxError, FewvoxWarning
+from fewvox.core.files import describe
+from fewvox.core.interrupts import interruptible
 from fewvox_cli.commands import catalogue, demo, experiments, gallery, preparation, recognition
 from fewvox_cli.help import HELP_OPTION, Commands
 from fewvox_cli.printing import say, show, standard_streams

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any, TextIO
 
-from fewvox.text import printable
+from fewvox.core.text import printable
 
 MOST_LINES = 200
 

@@ -14,9 +14,9 @@ import typer
 
 import fewvox
 import fewvox_plugins
-from fewvox.catalogue import describe_parts, describe_recipes
 from fewvox.experiments.evaluation import Options
-from fewvox.recipes.settings import Setting, settings_of
+from fewvox.registry.catalogue import describe_parts, describe_recipes
+from fewvox.registry.recipes.settings import Setting, settings_of
 from fewvox_cli.main import app
 
 HERE = Path(__file__).parent

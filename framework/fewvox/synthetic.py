@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewvox.clips import Clip
+from fewvox.core.clips import Clip
 
 SAMPLE_RATE = 16000
 WORDS = ("sila", "noma", "resu")

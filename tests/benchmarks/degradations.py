@@ -1,4 +1,4 @@
-"""Ways to spoil a 16 kHz test clip. They share no code or method with `fewvox.augment`."""
+"""Ways to spoil a 16 kHz test clip. They share no code or method with our augmentation."""
 
 import io
 from functools import partial

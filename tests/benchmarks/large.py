@@ -14,10 +14,10 @@ from threadpoolctl import threadpool_limits
 
 import fewvox
 from fewvox.kernels import Codebook, Mixture
-from fewvox.pipeline.corpus import Utterance
-from fewvox.pipeline.enrolment import enrol_utterances
-from fewvox.pipeline.lineup import Lineup
-from fewvox.pipeline.matching import Matcher, Rectangle
+from fewvox.pipeline.features.corpus import Utterance
+from fewvox.pipeline.scoring.branch import Matcher, Rectangle
+from fewvox.pipeline.scoring.raw import Lineup
+from fewvox.pipeline.training.enrolment import enrol_utterances
 
 rng = np.random.default_rng(0)
 

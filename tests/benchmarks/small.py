@@ -10,7 +10,7 @@ import soundfile
 from harness import FEWVOX, SPEECH, empty_cache, header, row, run_chosen, seconds_of, timed_process
 
 import fewvox
-from fewvox.registry import installed
+from fewvox.registry.registry import installed
 
 DIGITS = {"enrol": SPEECH / "digits/enrol", "test": SPEECH / "digits/test"}
 PATTERN = "{speaker}/{text}-{take}.wav"

@@ -55,7 +55,7 @@ def test_train_background_stores_both_bands(fewvox_command):
 
 
 def test_an_internal_error_exits_with_three(fewvox_command, monkeypatch):
-    monkeypatch.setattr("fewvox.catalogue.describe_recipes", None)
+    monkeypatch.setattr("fewvox.registry.catalogue.describe_recipes", None)
     status, _, message = fewvox_command("recipes")
     assert status == 3
     assert "Traceback" not in message

@@ -3,7 +3,7 @@
 import pytest
 
 from fewvox import load_recipe
-from fewvox.registry import installed
+from fewvox.registry.registry import installed
 from fewvox.testing import assert_conforms
 from fewvox.testing.conformance import KINDS
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import linalg, special, stats
 
 from fewvox import InputError
-from fewvox.pipeline.padding import as_frames, as_takes, pad_rows
+from fewvox.pipeline.features.padding import as_frames, as_takes, pad_rows
 from fewvox_plugins.models.frame_match import FrameMatch
 from fewvox_plugins.models.supervector import HALF_TRUSTED, Supervector, _discriminate
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import fewvox
-from fewvox.text import printable
+from fewvox.core.text import printable
 from fewvox_cli import options
 from fewvox_cli.context import with_plugins, working
 from fewvox_cli.printing import print_json, print_table, show
@@ -21,7 +21,7 @@ def plugins(
     """List the installed features, models, scorers and mixture rules, with their settings."""
     if context.invoked_subcommand:
         return
-    from fewvox.catalogue import describe_parts
+    from fewvox.registry.catalogue import describe_parts
 
     with with_plugins(files) as registry:
         parts = describe_parts(registry)
@@ -72,7 +72,7 @@ def recipes(
     as_json: options.Json = False,
 ) -> None:
     """List the recipes, or print one with all its settings."""
-    from fewvox.catalogue import describe_recipes
+    from fewvox.registry.catalogue import describe_recipes
 
     with with_plugins(files) as registry:
         if name and as_json:

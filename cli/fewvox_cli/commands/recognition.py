@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, BadParameter, Exit, Option
 
 import fewvox
+from fewvox.core.text import printable
 from fewvox.decisions.rates import IDENTIFY_FALSE_ALARMS, VERIFY_FALSE_ALARMS
-from fewvox.text import printable
 from fewvox_cli import options
 from fewvox_cli.context import working
 from fewvox_cli.printing import print_json, print_table, say, show
@@ -199,7 +199,7 @@ def _print_rttm(
     clips: "Sequence[fewvox.Clip]", timeline_of: "Callable[[fewvox.Clip], Iterable[Turn]]"
 ) -> None:
     # Imported late, so that `--help` does not wait for NumPy.
-    from fewvox.rttm import file_ids, rttm_line
+    from fewvox.diarization.rttm import file_ids, rttm_line
 
     for clip, file_id in zip(clips, file_ids(clips), strict=True):
         for turn in timeline_of(clip):

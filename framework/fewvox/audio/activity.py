@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewvox.errors import InputError
+from fewvox.core.errors import InputError
 
 BLOCK_SECONDS = 0.01
 

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 
 from fewvox.audio.mono import MonoConverter, finite_peak
 from fewvox.audio.recording import check_array, check_channels, to_float
-from fewvox.clips import as_samples
-from fewvox.errors import InputError
-from fewvox.limits import MAX_CHANNELS
+from fewvox.core.clips import as_samples
+from fewvox.core.errors import InputError
+from fewvox.core.limits import MAX_CHANNELS
 
 
 class _Layout(NamedTuple):

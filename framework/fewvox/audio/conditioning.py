@@ -13,8 +13,8 @@ from fewvox.audio.cutting import GatheredCut, cut_clips
 from fewvox.audio.recording import BLOCK_FRAMES, ArrayRecording
 from fewvox.audio.spectra import GLANCE_FRAMES, power_spectra, spread
 from fewvox.audio.speech import check_speech
-from fewvox.clips import Clip, as_samples
-from fewvox.errors import InputError
+from fewvox.core.clips import Clip, as_samples
+from fewvox.core.errors import InputError
 
 SPEECH_LEVEL = 0.05
 """The RMS of the active speech in conditioned audio."""

@@ -8,9 +8,9 @@ import numpy as np
 from fewvox.audio.bandwidth import NARROWBAND_RATE
 from fewvox.audio.mono import MonoConverter
 from fewvox.audio.recording import BLOCK_FRAMES, Recording
-from fewvox.clips import Clip, span_problem
-from fewvox.errors import InputError
-from fewvox.limits import MAX_CLIP_HOURS, MAX_CLIP_SECONDS
+from fewvox.core.clips import Clip, span_problem
+from fewvox.core.errors import InputError
+from fewvox.core.limits import MAX_CLIP_HOURS, MAX_CLIP_SECONDS
 
 END_TOLERANCE_SECONDS = 0.5
 """How far a segment may overrun its recording, as in Kaldi: times are rounded, codecs differ."""

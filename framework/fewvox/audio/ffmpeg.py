@@ -13,7 +13,7 @@ from av.container import InputContainer
 from fewvox.audio.pipes import reader_of
 from fewvox.audio.recording import DAMAGED, UNKNOWN_FORMAT, Recording, to_float, truncated
 from fewvox.audio.timing import JITTER_SECONDS, TimedBlock, fill_gaps
-from fewvox.errors import InputError
+from fewvox.core.errors import InputError
 
 # Only formats that hold their own audio. A playlist or a concat list would open other files.
 _FORMATS = (

@@ -12,11 +12,11 @@ import numpy as np
 from fewvox.audio.conditioning import Audio, condition_cut
 from fewvox.audio.cutting import TOO_LONG, Cut, GatheredCut, cut_clips, expected_seconds
 from fewvox.audio.opening import open_recording
-from fewvox.clips import STANDARD_INPUT, Clip, file_key, span_problem
-from fewvox.errors import InputError
-from fewvox.files import file_problem
-from fewvox.limits import MAX_CLIP_SECONDS
-from fewvox.runtime import CORES
+from fewvox.core.clips import STANDARD_INPUT, Clip, file_key, span_problem
+from fewvox.core.errors import InputError
+from fewvox.core.files import file_problem
+from fewvox.core.limits import MAX_CLIP_SECONDS
+from fewvox.execution.context import CORES
 
 _MOST_THREADS = 8
 _FILES_PER_JOB = 32

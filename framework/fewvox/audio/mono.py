@@ -3,7 +3,7 @@
 import numpy as np
 import soxr
 
-from fewvox.errors import InputError
+from fewvox.core.errors import InputError
 
 _FULL_SCALE = 0.98  # the largest μ-law sample; every other encoding reaches higher
 _LARGEST_SAMPLE = 1e12

@@ -6,7 +6,7 @@ from typing import BinaryIO, NamedTuple
 
 from fewvox.audio.recording import DAMAGED
 from fewvox.audio.timing import JITTER_SECONDS
-from fewvox.errors import InputError
+from fewvox.core.errors import InputError
 
 _PAGE_HEADER = struct.Struct("<4sxBqI8xB")
 _BEGINS_STREAM, _ENDS_STREAM = 2, 4

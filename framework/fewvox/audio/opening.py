@@ -15,9 +15,9 @@ from fewvox.audio.pipes import as_pipe, blocks_of
 from fewvox.audio.recording import UNKNOWN_FORMAT, ArrayRecording, Recording
 from fewvox.audio.sphere import check_sphere
 from fewvox.audio.unfinished import is_unfinished, with_all_its_sound
-from fewvox.clips import RAW_PCM_ADVICE, STANDARD_INPUT, Clip, as_samples
-from fewvox.errors import InputError
-from fewvox.files import describe, file_problem
+from fewvox.core.clips import RAW_PCM_ADVICE, STANDARD_INPUT, Clip, as_samples
+from fewvox.core.errors import InputError
+from fewvox.core.files import describe, file_problem
 
 _HEADER_BYTES = 1028
 """A SPHERE header, and the signature of any compression after it."""

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from fewvox.errors import InputError
-from fewvox.limits import MAX_CHANNELS, MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
+from fewvox.core.errors import InputError
+from fewvox.core.limits import MAX_CHANNELS, MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
 
 BLOCK_FRAMES = 1 << 18
 DAMAGED = "is truncated or damaged"

@@ -11,7 +11,7 @@ import soundfile
 
 from fewvox.audio import ogg
 from fewvox.audio.recording import DAMAGED, Recording, truncated
-from fewvox.errors import InputError
+from fewvox.core.errors import InputError
 
 # MP3 is left to FFmpeg: libsndfile guesses the length of some files, and stops at its guess.
 SIGNATURES = (

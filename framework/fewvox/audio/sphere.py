@@ -2,7 +2,7 @@
 
 import re
 
-from fewvox.errors import InputError
+from fewvox.core.errors import InputError
 
 _HEADER_BYTES = 1024
 _SHORTEN_MAGIC = b"ajkg"

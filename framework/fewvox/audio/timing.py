@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from fewvox.errors import InputError
-from fewvox.limits import MAX_CLIP_HOURS, MAX_CLIP_SECONDS
+from fewvox.core.errors import InputError
+from fewvox.core.limits import MAX_CLIP_HOURS, MAX_CLIP_SECONDS
 
 JITTER_SECONDS = 0.1
 """Timestamps are rounded, and ignore a codec's delay. Sound is not moved by this little."""

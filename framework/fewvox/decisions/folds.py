@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewvox.clips import Clip
+from fewvox.core.clips import Clip
+from fewvox.core.errors import InputError
+from fewvox.core.sequences import indices_by
 from fewvox.decisions.probes import cut_probes
-from fewvox.errors import InputError
-from fewvox.pipeline.corpus import Corpus
-from fewvox.pipeline.enrolment import Label, Voice, enrol, label_of
-from fewvox.pipeline.padding import indices_by
+from fewvox.pipeline.features.corpus import Corpus
 from fewvox.pipeline.recogniser import Recogniser
+from fewvox.pipeline.training.enrolment import Label, Voice, enrol, label_of
 
 MOST_FOLDS = 3
 SHORTEST_HALVED_SECONDS = 1.5

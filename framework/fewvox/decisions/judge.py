@@ -7,12 +7,12 @@ from typing import Self
 import msgspec
 import numpy as np
 
+from fewvox.core.errors import InputError
+from fewvox.core.sequences import indices_by
+from fewvox.decisions.impostor_trials import Condition, ImpostorTrials
 from fewvox.decisions.rates import IDENTIFY_FALSE_ALARMS, check_rate
 from fewvox.decisions.strangers import Strangers
-from fewvox.decisions.witnesses import Condition, Witnesses
-from fewvox.errors import InputError
-from fewvox.pipeline.corpus import Corpus
-from fewvox.pipeline.padding import indices_by
+from fewvox.pipeline.features.corpus import Corpus
 from fewvox.pipeline.recogniser import Recogniser
 
 UNKNOWN = -1
@@ -38,7 +38,7 @@ class Judge:
     def train(cls, recogniser: Recogniser, enrolment: Corpus) -> Self:
         """Uses the enrolment speech alone. The work for a kind of clip is done when the first of
         them is judged."""
-        return cls(Witnesses(recogniser, enrolment).strangers)
+        return cls(ImpostorTrials(recogniser, enrolment).strangers)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:

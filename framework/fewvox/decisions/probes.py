@@ -8,10 +8,12 @@ import numpy as np
 import soxr
 
 from fewvox.audio import load_audio
-from fewvox.clips import Clip
-from fewvox.pipeline.corpus import Corpus
-from fewvox.pipeline.decoding import TELEPHONE_RATE, decoding_rate
-from fewvox.pipeline.padding import indices_by, key_data
+from fewvox.core.bands import TELEPHONE_RATE
+from fewvox.core.clips import Clip
+from fewvox.core.seeds import seed_bits
+from fewvox.core.sequences import indices_by
+from fewvox.pipeline.features.corpus import Corpus
+from fewvox.pipeline.features.decoding import decoding_rate
 from fewvox.pipeline.recogniser import Recogniser
 
 Item = TypeVar("Item")
@@ -32,7 +34,7 @@ def probe_budget(recogniser: Recogniser) -> int:
 
 def some_speakers(speakers: Iterable[str], most: int) -> list[str]:
     """A sample that depends on nothing but the names."""
-    return sorted(speakers, key=lambda speaker: key_data(0, speaker).tolist())[:most]
+    return sorted(speakers, key=lambda speaker: seed_bits(0, speaker).tolist())[:most]
 
 
 def evenly(items: Sequence[Item], most: int) -> list[Item]:

@@ -1,6 +1,6 @@
 """False-alarm rates: the share of strangers' clips that may be accepted."""
 
-from fewvox.errors import InputError
+from fewvox.core.errors import InputError
 
 IDENTIFY_FALSE_ALARMS = 0.05
 VERIFY_FALSE_ALARMS = 0.01

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fewvox.decisions import curves
-from fewvox.decisions.standing import Spread
+from fewvox.decisions.normalisation import Spread
 
 FEWEST_SCORES = 4
 SPEAKERS_FOR_SPREAD = 4

@@ -9,13 +9,14 @@ from typing import Any
 
 from fewvox.audio import load_audio
 from fewvox.audio.activity import BLOCK_SECONDS, find_activity
-from fewvox.errors import FewvoxWarning, InputError
+from fewvox.core.bands import TELEPHONE_RATE
+from fewvox.core.errors import FewvoxWarning, InputError
+from fewvox.core.sequences import indices_by
 from fewvox.experiments.protocol import Protocol
-from fewvox.pipeline.corpus import Corpus
-from fewvox.pipeline.decoding import TELEPHONE_RATE, decoding_rate
-from fewvox.pipeline.enrolment import label_of
-from fewvox.pipeline.padding import indices_by
-from fewvox.recipes.recipe import Recipe
+from fewvox.pipeline.features.corpus import Corpus
+from fewvox.pipeline.features.decoding import decoding_rate
+from fewvox.pipeline.training.enrolment import label_of
+from fewvox.registry.recipes.recipe import Recipe
 
 ENROL_TAKES, ENROL_SECONDS, TEST_SECONDS = AMOUNTS = "enrol.takes", "enrol.seconds", "test.seconds"
 _SHORTEST_LAST_TAKE = 0.2

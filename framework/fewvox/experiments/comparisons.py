@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fewvox import measures
+from fewvox.core.files import atomic_write
 from fewvox.experiments.results import Result
-from fewvox.files import atomic_write
 from fewvox.measures import Interval
 
 if TYPE_CHECKING:
-    from fewvox.recipes.recipe import Recipe
+    from fewvox.registry.recipes.recipe import Recipe
 
 SIGNIFICANCE = 0.05
 

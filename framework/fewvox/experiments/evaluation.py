@@ -7,15 +7,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import TypedDict, Unpack
 
-from fewvox.errors import InputError
+from fewvox.core.errors import InputError
+from fewvox.execution.context import stage
 from fewvox.experiments.comparisons import Comparison
-from fewvox.experiments.outcomes import measure, run, warn_of_unscored
 from fewvox.experiments.protocol import Protocol
 from fewvox.experiments.results import Result
-from fewvox.pipeline.background import Background
-from fewvox.recipes.loading import RecipeLike, Settings, load_recipes
-from fewvox.recipes.recipe import Recipe
-from fewvox.runtime import stage
+from fewvox.experiments.runs import measure, run, warn_of_unscored
+from fewvox.pipeline.training.background import Background
+from fewvox.registry.recipes.loading import RecipeLike, Settings, load_recipes
+from fewvox.registry.recipes.recipe import Recipe
 from fewvox.sources import Source
 
 

@@ -10,19 +10,19 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fewvox.caches import cache_folder, prune, read_and_keep
-from fewvox.compiling.provenance import source_digest
-from fewvox.errors import FewvoxWarning, InputError
-from fewvox.experiments.outcomes import Outcome, measure, run
+from fewvox.core.caches import cache_folder, prune, read_and_keep
+from fewvox.core.errors import FewvoxWarning, InputError
+from fewvox.core.files import atomic_write
+from fewvox.core.state import dump_state, load_state
+from fewvox.execution.context import spread, stage
+from fewvox.execution.source_hash import source_digest
 from fewvox.experiments.protocol import Protocol
 from fewvox.experiments.provenance import provenance
 from fewvox.experiments.results import Result
-from fewvox.files import atomic_write
+from fewvox.experiments.runs import Run, measure, run
 from fewvox.interfaces.plugin import Plugin
-from fewvox.pipeline.background import Background
-from fewvox.recipes.recipe import Recipe
-from fewvox.runtime import spread, stage
-from fewvox.state import dump_state, load_state
+from fewvox.pipeline.training.background import Background
+from fewvox.registry.recipes.recipe import Recipe
 
 FOLDER = "unfinished"
 
@@ -87,7 +87,7 @@ def resumable_grid() -> Iterator[Grid]:
         prune(cache_folder(FOLDER))
 
 
-def _run_point(point: Point) -> Outcome:
+def _run_point(point: Point) -> Run:
     return run(point.protocol, point.recipe)
 
 
@@ -104,14 +104,14 @@ def _path(key: str) -> Path:
     return cache_folder(FOLDER) / key
 
 
-def _save(key: str | None, outcome: Outcome) -> None:
+def _save(key: str | None, outcome: Run) -> None:
     if key:
         # A cache that cannot be written costs the chance to resume, not the results.
         with suppress(OSError, InputError), atomic_write(_path(key)) as temporary:
             temporary.write_bytes(dump_state(tuple(outcome)))
 
 
-def _load(key: str | None) -> Outcome | None:
+def _load(key: str | None) -> Run | None:
     with suppress(OSError, InputError):
-        return Outcome(*load_state(read_and_keep(_path(key)))) if key else None
+        return Run(*load_state(read_and_keep(_path(key)))) if key else None
     return None

@@ -6,15 +6,15 @@ from itertools import compress
 
 import numpy as np
 
-from fewvox.errors import FewvoxWarning
-from fewvox.pipeline.corpus import Corpus
-from fewvox.pipeline.overlaps import overlaps
-from fewvox.pipeline.padding import indices_by
-from fewvox.sources import Trials
+from fewvox.core.errors import FewvoxWarning
+from fewvox.core.sequences import indices_by
+from fewvox.pipeline.features.corpus import Corpus
+from fewvox.pipeline.features.overlaps import overlaps
+from fewvox.sources import TrialList
 
 
 def warn_of_shared_audio(
-    heard: Corpus, test: Corpus, role: str, trials: Trials | None = None
+    heard: Corpus, test: Corpus, role: str, trials: TrialList | None = None
 ) -> None:
     """One warning if test clips copy or overlap clips of `heard`.
 

@@ -10,15 +10,15 @@ from dataclasses import replace
 from statistics import linear_regression
 from typing import Unpack
 
-from fewvox.errors import FewvoxWarning, InputError
+from fewvox.core.errors import FewvoxWarning, InputError
+from fewvox.core.limits import MAX_GRID_POINTS
 from fewvox.experiments.amounts import ENROL_SECONDS, share_out, takes_by_voice
 from fewvox.experiments.comparisons import Comparison, MixtureSearch
 from fewvox.experiments.evaluation import Options, finished, read_timed
 from fewvox.experiments.grid import Point, resumable_grid
 from fewvox.experiments.results import Result
-from fewvox.limits import MAX_GRID_POINTS
-from fewvox.recipes.loading import RecipeLike, Settings, load_recipe
-from fewvox.recipes.recipe import Recipe
+from fewvox.registry.recipes.loading import RecipeLike, Settings, load_recipe
+from fewvox.registry.recipes.recipe import Recipe
 from fewvox.sources import Source
 
 _USUAL_STEP = 2.0

@@ -11,16 +11,16 @@ import numpy as np
 
 from fewvox import sources
 from fewvox.audio import NO_SPEECH, check_clips
-from fewvox.clips import Clip
-from fewvox.errors import FewvoxWarning, InputError, suggest
+from fewvox.core.clips import Clip
+from fewvox.core.errors import FewvoxWarning, InputError, suggest
+from fewvox.core.sequences import indices_by
+from fewvox.execution.context import current
 from fewvox.experiments.leaks import warn_of_shared_audio
-from fewvox.pipeline.background import Background
-from fewvox.pipeline.corpus import Corpus
-from fewvox.pipeline.lineup import Candidates
-from fewvox.pipeline.padding import indices_by
-from fewvox.pipeline.scorer_fitting import warn_of_unused_background
-from fewvox.recipes.recipe import Recipe
-from fewvox.runtime import current
+from fewvox.pipeline.features.corpus import Corpus
+from fewvox.pipeline.scoring.raw import Candidates
+from fewvox.pipeline.training.background import Background
+from fewvox.pipeline.training.scorers import warn_of_unused_background
+from fewvox.registry.recipes.recipe import Recipe
 from fewvox.sources import Source
 
 
@@ -32,7 +32,7 @@ class Protocol:
     test: Corpus
     strangers: Corpus | None = None
     background: Background | None = None
-    trials: sources.Trials | None = None
+    trials: sources.TrialList | None = None
     seed: int = 0
 
     @classmethod

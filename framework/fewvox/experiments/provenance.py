@@ -10,9 +10,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from fewvox.devices import current_devices
+from fewvox.execution.devices import current_devices
 from fewvox.experiments.protocol import Protocol
-from fewvox.recipes.recipe import Recipe
+from fewvox.registry.recipes.recipe import Recipe
 
 
 def provenance(protocol: Protocol, recipe: Recipe) -> dict[str, Any]:

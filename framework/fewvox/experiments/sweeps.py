@@ -8,16 +8,16 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from fewvox.errors import InputError, suggest
+from fewvox.core.errors import InputError, suggest
+from fewvox.core.limits import MAX_GRID_POINTS
 from fewvox.experiments.amounts import AMOUNTS, check_amount, with_less_speech
 from fewvox.experiments.comparisons import Comparison
 from fewvox.experiments.evaluation import Options, finished, read_timed
 from fewvox.experiments.grid import Point, resumable_grid
 from fewvox.experiments.protocol import Protocol
-from fewvox.limits import MAX_GRID_POINTS
-from fewvox.recipes.loading import RecipeLike, Settings, load_recipe
-from fewvox.recipes.overrides import parse_value
-from fewvox.recipes.recipe import Recipe
+from fewvox.registry.recipes.loading import RecipeLike, Settings, load_recipe
+from fewvox.registry.recipes.overrides import parse_value
+from fewvox.registry.recipes.recipe import Recipe
 from fewvox.sources import Source
 
 Axes = Mapping[str, Iterable[Any]] | Iterable[str]

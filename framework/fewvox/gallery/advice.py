@@ -11,7 +11,7 @@ from fewvox.gallery.mix_ups import find_odd_takes, find_twins
 from fewvox.gallery.results import Enrolment, Speaker
 from fewvox.gallery.store import summarise
 from fewvox.gallery.takes import Take
-from fewvox.recipes.recipe import Recipe
+from fewvox.registry.recipes.recipe import Recipe
 
 ENOUGH_SECONDS = 15
 ENOUGH_TAKES = 3

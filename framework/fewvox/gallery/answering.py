@@ -6,20 +6,20 @@ from typing import Self
 
 import numpy as np
 
-from fewvox.clips import Clip
+from fewvox.core.clips import Clip
+from fewvox.core.errors import InputError, suggest
 from fewvox.decisions import Judge
-from fewvox.errors import InputError, suggest
 from fewvox.gallery import database
 from fewvox.gallery.design import Design
 from fewvox.gallery.fitting import assemble, fit
 from fewvox.gallery.results import Candidate, Identification, Verification
 from fewvox.gallery.store import Store, known_name
 from fewvox.gallery.takes import Take
-from fewvox.pipeline.chain import transforms_cohort
-from fewvox.pipeline.corpus import Corpus
-from fewvox.pipeline.enrolment import Voice
+from fewvox.pipeline.features.corpus import Corpus
 from fewvox.pipeline.recogniser import Recogniser
-from fewvox.registry import Registry
+from fewvox.pipeline.scoring.chain import transforms_cohort
+from fewvox.pipeline.training.enrolment import Voice
+from fewvox.registry.registry import Registry
 
 
 class ChangedError(Exception):

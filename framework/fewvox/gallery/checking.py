@@ -4,14 +4,14 @@ from contextlib import suppress
 
 import numpy as np
 
+from fewvox.core.errors import InputError
+from fewvox.core.sequences import indices_by
 from fewvox.decisions import NoThresholdError, probes
 from fewvox.decisions.folds import folds
 from fewvox.decisions.strangers import at, without_owners
-from fewvox.errors import InputError
 from fewvox.gallery.answering import Loaded, rounded
 from fewvox.gallery.results import Check, Confusion
-from fewvox.pipeline.corpus import Corpus
-from fewvox.pipeline.padding import indices_by
+from fewvox.pipeline.features.corpus import Corpus
 
 BUDGETS = 5
 """A check is asked for, so it may score several times as many probes as an enrolment does."""

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from fewvox.errors import FewvoxWarning, InputError
-from fewvox.files import describe
-from fewvox.interrupts import stop_if_interrupted
+from fewvox.core.errors import FewvoxWarning, InputError
+from fewvox.core.files import describe
+from fewvox.core.interrupts import stop_if_interrupted
 
 APPLICATION_ID = int.from_bytes(b"fvox")
 FORMAT_VERSION = 2

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from fewvox.clips import Clip
+from fewvox.core.clips import Clip
 
 
 def default_recipe(clips: Sequence[Clip], text: str | None) -> str:

@@ -8,21 +8,21 @@ from typing import Self, TypeAlias
 
 import msgspec
 
-from fewvox.errors import FewvoxError, InputError, PluginError
+from fewvox.core.errors import FewvoxError, InputError, PluginError
+from fewvox.core.state import dump_state
 from fewvox.gallery.database import damaged
 from fewvox.gallery.store import Store
-from fewvox.pipeline.background import Background
-from fewvox.pipeline.corpus import Corpus
-from fewvox.pipeline.scorer_fitting import (
+from fewvox.pipeline.features.corpus import Corpus
+from fewvox.pipeline.training.background import Background
+from fewvox.pipeline.training.scorers import (
     learn_background,
     uses_background,
     warn_of_unused_background,
 )
-from fewvox.recipes.loading import RecipeLike, Settings, load_recipe
-from fewvox.recipes.recipe import Recipe
-from fewvox.registry import Registry
+from fewvox.registry.recipes.loading import RecipeLike, Settings, load_recipe
+from fewvox.registry.recipes.recipe import Recipe
+from fewvox.registry.registry import Registry
 from fewvox.sources import Source
-from fewvox.state import dump_state
 
 BackgroundLike: TypeAlias = Source | Corpus | Background
 
@@ -48,7 +48,7 @@ class Header(msgspec.Struct):
 
 
 @dataclass(frozen=True)
-class Wishes:
+class Overrides:
     """What the user asked for. None leaves the choice to the gallery, or to the defaults."""
 
     recipe: RecipeLike | None = None
@@ -81,10 +81,10 @@ class Design:
     """Whether `background` was read from the gallery."""
 
     @classmethod
-    def new(cls, wishes: Wishes, default: RecipeLike, registry: Registry) -> Self:
-        recipe = load_recipe(wishes.recipe or default, wishes.settings, registry)
-        seed = wishes.seed or 0
-        if background := wishes.open_background(recipe, seed):
+    def new(cls, overrides: Overrides, default: RecipeLike, registry: Registry) -> Self:
+        recipe = load_recipe(overrides.recipe or default, overrides.settings, registry)
+        seed = overrides.seed or 0
+        if background := overrides.open_background(recipe, seed):
             origin = given = _identity(background)
             return cls(_portable(recipe), seed, background, origin, given)
         if not (background := Background.shipped_with(recipe)):
@@ -105,15 +105,17 @@ class Design:
         return cls(recipe, header.seed, background, header.background, header.given, is_stored=True)
 
     @classmethod
-    def revised(cls, store: Store, wishes: Wishes, registry: Registry) -> Self:
+    def revised(cls, store: Store, overrides: Overrides, registry: Registry) -> Self:
         """The design for a refit. A background that the user gave stays, even while no part of
         the recipe uses it, until they replace it or drop it."""
         header = Header.read(store)
-        wishes = replace(wishes, seed=header.seed if wishes.seed is None else wishes.seed)
-        design = cls.new(wishes, wishes.recipe or _stored_recipe(store, registry), registry)
+        overrides = replace(
+            overrides, seed=header.seed if overrides.seed is None else overrides.seed
+        )
+        design = cls.new(overrides, overrides.recipe or _stored_recipe(store, registry), registry)
         is_users = _is_users(header.background)
-        stays = is_users or (header.background == SHIPPED and not wishes.recipe)
-        if design.is_users or wishes.drop_background or not stays:
+        stays = is_users or (header.background == SHIPPED and not overrides.recipe)
+        if design.is_users or overrides.drop_background or not stays:
             return design
         try:
             kept = _stored_background(store)
@@ -135,17 +137,17 @@ class Design:
         """Whether the background is one that the user gave."""
         return _is_users(self.origin)
 
-    def insist(self, wishes: Wishes, path: Path) -> Background | None:
+    def insist(self, overrides: Overrides, path: Path) -> Background | None:
         """Repeating a gallery's options is harmless, but changing them takes a refit.
         Returns the background, if it was given again."""
-        named = self.recipe if wishes.recipe in (None, self.recipe.name) else wishes.recipe
-        wanted = _portable(load_recipe(named, wishes.settings, self.recipe.registry))
+        named = self.recipe if overrides.recipe in (None, self.recipe.name) else overrides.recipe
+        wanted = _portable(load_recipe(named, overrides.settings, self.recipe.registry))
         if wanted.table != self.recipe.table:
             same_name = wanted.name == self.recipe.name
             other = "other settings" if same_name else f"the recipe {self.recipe.name}"
-        elif wishes.seed not in (None, self.seed):
+        elif overrides.seed not in (None, self.seed):
             other = f"the seed {self.seed}"
-        elif (given := wishes.open_background(self.recipe, self.seed)) and not self._has(given):
+        elif (given := overrides.open_background(self.recipe, self.seed)) and not self._has(given):
             other = "another background"
         else:
             return given

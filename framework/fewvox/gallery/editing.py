@@ -8,36 +8,36 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from fewvox.clips import Clip
-from fewvox.errors import FewvoxError, FewvoxWarning, InputError
-from fewvox.files import check_writable
+from fewvox.core.clips import Clip
+from fewvox.core.errors import FewvoxError, FewvoxWarning, InputError
+from fewvox.core.files import check_writable
 from fewvox.gallery import database
 from fewvox.gallery.advice import advise
-from fewvox.gallery.design import OWN, Design, Header, Wishes
+from fewvox.gallery.design import OWN, Design, Header, Overrides
 from fewvox.gallery.fitting import Fit, fit
 from fewvox.gallery.outsiders import without_the_enrolled
 from fewvox.gallery.results import Enrolment
 from fewvox.gallery.store import Store, known_name
 from fewvox.gallery.takes import Take, record
-from fewvox.pipeline.background import Background
-from fewvox.registry import Registry
+from fewvox.pipeline.training.background import Background
+from fewvox.registry.registry import Registry
 from fewvox.sources import normalise_name
 
 
 def enrol(
-    path: Path, clips: Sequence[Clip], wishes: Wishes, default: str, registry: Registry
+    path: Path, clips: Sequence[Clip], overrides: Overrides, default: str, registry: Registry
 ) -> list[Enrolment]:
     """Creates the gallery, by default with the recipe `default`, or adds to it."""
     exists = database.holds_gallery(path)
     check_writable(path)
-    design = None if exists else Design.new(wishes, default, registry)
+    design = None if exists else Design.new(overrides, default, registry)
     with record(clips) as offered:
         # A first enrolment is computed before the file is made, so that a failure leaves none.
         outcome = design and _add(design, offered, None)
         with _changing(path, create=True) as store:
             if not outcome or store.part("design"):
                 design = Design.read(store, registry)
-                outcome = _add(design, offered, store, design.insist(wishes, path))
+                outcome = _add(design, offered, store, design.insist(overrides, path))
             added, fitted, report = outcome
             if fitted:
                 store.add_takes(added)
@@ -45,12 +45,12 @@ def enrol(
     return report
 
 
-def refit(path: Path, wishes: Wishes, registry: Registry) -> None:
+def refit(path: Path, overrides: Overrides, registry: Registry) -> None:
     """Enrols everyone again from the stored audio."""
     with _changing(path) as store:
         if not (takes := store.takes()):
             raise InputError(f"{path}: has no speakers; enrol someone first")
-        design = Design.revised(store, wishes, registry)
+        design = Design.revised(store, overrides, registry)
         unchecked = () if design.is_stored else takes
         fit(without_the_enrolled(design, takes, unchecked), takes).write(store)
     database.compact(path)

@@ -8,11 +8,11 @@ from fewvox.decisions import Judge
 from fewvox.gallery.design import OWN, UNUSED, Design
 from fewvox.gallery.store import Store
 from fewvox.gallery.takes import Take
-from fewvox.pipeline.background import Background
-from fewvox.pipeline.corpus import Corpus
-from fewvox.pipeline.enrolment import Voice, enrol, label_of, label_order
+from fewvox.pipeline.features.corpus import Corpus
 from fewvox.pipeline.recogniser import Recogniser
-from fewvox.pipeline.scorer_fitting import learn_background
+from fewvox.pipeline.training.background import Background
+from fewvox.pipeline.training.enrolment import Voice, enrol, label_of, label_order
+from fewvox.pipeline.training.scorers import learn_background
 
 
 class Fit(NamedTuple):

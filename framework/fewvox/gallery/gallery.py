@@ -7,23 +7,23 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from fewvox.clips import Clip
+from fewvox.core.clips import Clip
+from fewvox.core.errors import InputError
+from fewvox.core.interrupts import interruptible
 from fewvox.decisions.rates import IDENTIFY_FALSE_ALARMS, VERIFY_FALSE_ALARMS, check_rate
-from fewvox.errors import InputError
 from fewvox.gallery import database
 from fewvox.gallery.default_recipe import default_recipe
 from fewvox.gallery.results import Check, Enrolment, Identification, Speaker, Turn, Verification
 from fewvox.gallery.store import Store
-from fewvox.interrupts import interruptible
 from fewvox.sources import Source, read_clips
 
 if TYPE_CHECKING:
     from fewvox.gallery.answering import Loaded
     from fewvox.gallery.design import BackgroundLike
     from fewvox.gallery.timeline import Listener
-    from fewvox.recipes.loading import RecipeLike, Settings
-    from fewvox.recipes.recipe import Recipe
-    from fewvox.registry import Registry
+    from fewvox.registry.recipes.loading import RecipeLike, Settings
+    from fewvox.registry.recipes.recipe import Recipe
+    from fewvox.registry.registry import Registry
 
 Answer = TypeVar("Answer")
 
@@ -58,12 +58,12 @@ class Gallery:
         """Adds all of the clips or none. A new gallery's recipe is by default `phrase` if people
         repeat the same texts, else `voice`."""
         from fewvox.gallery import editing
-        from fewvox.gallery.design import Wishes
+        from fewvox.gallery.design import Overrides
 
         clips = read_clips(source, speaker=speaker, text=text, channel=channel, pattern=pattern)
-        wishes = Wishes(recipe, settings, background, seed, pattern)
+        overrides = Overrides(recipe, settings, background, seed, pattern)
         default = default_recipe(clips, text)
-        return editing.enrol(self.path, clips, wishes, default, self._plugins(recipe))
+        return editing.enrol(self.path, clips, overrides, default, self._plugins(recipe))
 
     def identify(
         self,
@@ -150,7 +150,7 @@ class Gallery:
     ) -> Iterator[Turn]:
         """The turns in one recording of any length, each as soon as it has ended."""
         from fewvox.gallery.timeline import follow
-        from fewvox.pipeline.decoding import decoding_rate
+        from fewvox.pipeline.features.decoding import decoding_rate
 
         clips = read_clips(source, channel=channel)
         if len(clips) != 1:
@@ -213,13 +213,13 @@ class Gallery:
         unless `background` replaces it or `drop_background` lets the recipe use its own.
         """
         from fewvox.gallery import editing
-        from fewvox.gallery.design import Wishes
+        from fewvox.gallery.design import Overrides
 
-        wishes = Wishes(recipe, settings, background, seed, pattern, drop_background)
-        editing.refit(self.path, wishes, self._plugins(recipe))
+        overrides = Overrides(recipe, settings, background, seed, pattern, drop_background)
+        editing.refit(self.path, overrides, self._plugins(recipe))
 
     def _plugins(self, recipe: Any = None) -> "Registry":
-        from fewvox.registry import installed
+        from fewvox.registry.registry import installed
 
         self._registry = self._registry or getattr(recipe, "registry", None)
         return self._registry or installed()

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fewvox.core.sequences import indices_by
 from fewvox.decisions import UNKNOWN, Judge, NoThresholdError, probes
 from fewvox.decisions.folds import Fold, folds
 from fewvox.decisions.strangers import at, without_owners
-from fewvox.pipeline.corpus import Corpus
-from fewvox.pipeline.padding import indices_by
+from fewvox.pipeline.features.corpus import Corpus
 from fewvox.pipeline.recogniser import Recogniser
 
 MOST_PROBES = 1200

@@ -10,12 +10,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from fewvox.errors import FewvoxWarning, InputError
+from fewvox.core.errors import FewvoxWarning, InputError
 from fewvox.gallery.design import OWN, Design
 from fewvox.gallery.takes import Take
-from fewvox.pipeline.background import Background
-from fewvox.pipeline.corpus import Corpus
-from fewvox.pipeline.roster import Roster
+from fewvox.pipeline.features.corpus import Corpus
+from fewvox.pipeline.training.background import Background
+from fewvox.pipeline.training.roster import Roster
 
 FEWEST_OUTSIDERS = 2
 

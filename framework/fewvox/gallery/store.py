@@ -9,14 +9,14 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fewvox.errors import InputError, suggest
+from fewvox.core.errors import InputError, suggest
 from fewvox.gallery.database import FORMAT_VERSION, damaged, format_of
 from fewvox.gallery.results import Speaker
 from fewvox.sources import normalise_name
 
 if TYPE_CHECKING:
     from fewvox.gallery.takes import Take
-    from fewvox.pipeline.enrolment import Voice
+    from fewvox.pipeline.training.enrolment import Voice
 
 COLUMNS = {
     "takes": "speaker, text, digest, sample_rate, length, speech_seconds",
@@ -121,8 +121,8 @@ class Store:
     def voices(self, telephone: bool | None = None) -> "Iterator[Voice]":
         """Those of the telephone band, or the widest that each has, or with None all.
         Those of `respelt` speakers are left out, so that they are trained again."""
-        from fewvox.pipeline.enrolment import Voice
-        from fewvox.state import load_state
+        from fewvox.core.state import load_state
+        from fewvox.pipeline.training.enrolment import Voice
 
         respelt = self.respelt()
         rows = [row for row in self._rows("voices") if row[1] not in respelt]
@@ -134,7 +134,7 @@ class Store:
                 yield Voice(speaker, text, seconds, bool(narrow), states)
 
     def add_voices(self, voices: "Iterable[Voice]") -> None:
-        from fewvox.state import dump_state
+        from fewvox.core.state import dump_state
 
         for voice in voices:
             labels = voice.speaker, voice.text, voice.telephone, voice.seconds

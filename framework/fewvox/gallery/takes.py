@@ -19,11 +19,11 @@ import soundfile
 from fewvox.audio import check_clips, condition
 from fewvox.audio.cutting import GatheredCut, cut_clips
 from fewvox.audio.opening import open_recording
-from fewvox.clips import STANDARD_INPUT, Clip, file_key
-from fewvox.errors import InputError
-from fewvox.files import describe
-from fewvox.pipeline.padding import indices_by
-from fewvox.runtime import on_threads, stage
+from fewvox.core.clips import STANDARD_INPUT, Clip, file_key
+from fewvox.core.errors import InputError
+from fewvox.core.files import describe
+from fewvox.core.sequences import indices_by
+from fewvox.execution.context import on_threads, stage
 
 HIGHEST_RATE = 48_000
 FULL_SCALE = 2**15

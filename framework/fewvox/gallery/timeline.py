@@ -13,11 +13,11 @@ from numpy.typing import ArrayLike
 from fewvox.audio import stream_audio
 from fewvox.audio.activity import BLOCK_SECONDS, find_activity
 from fewvox.audio.chunks import ChunkMixer
-from fewvox.clips import Clip
-from fewvox.errors import InputError
+from fewvox.core.clips import Clip
+from fewvox.core.errors import InputError
+from fewvox.core.limits import MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
 from fewvox.gallery.results import Identification, Turn
 from fewvox.gallery.takes import is_pipe
-from fewvox.limits import MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
 
 STEP_BLOCKS, CONTEXT_BLOCKS = 50, 75
 """A step, and what is heard on each side of it, in blocks of 10 ms."""

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from fewvox.decisions.probes import on_telephone
-from fewvox.pipeline.corpus import Corpus
+from fewvox.pipeline.features.corpus import Corpus
 from fewvox.pipeline.recogniser import Recogniser
 from fewvox.synthetic import speech_clips
 

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import equinox as eqx
 import msgspec
 
-from fewvox.errors import FewvoxError, PluginError
-from fewvox.interfaces.advice import explain
+from fewvox.core.errors import FewvoxError, PluginError
+from fewvox.interfaces.diagnosis import explain
 
 
 class Plugin(eqx.Module):
@@ -19,7 +19,7 @@ def setting(description: str, low: float | None = None, high: float | None = Non
     return msgspec.Meta(description=description, ge=low, le=high)
 
 
-def overrides(plugin: Plugin, interface: type, method: str) -> bool:
+def implements(plugin: Plugin, interface: type, method: str) -> bool:
     """Whether the plugin has its own version of one of the interface's optional methods."""
     return getattr(type(plugin), method) is not getattr(interface, method)
 

@@ -7,15 +7,15 @@ from typing import Self
 
 import numpy as np
 
+from fewvox.execution.context import current, stage
 from fewvox.interfaces.plugin import blaming
-from fewvox.pipeline.background import Background
-from fewvox.pipeline.corpus import Corpus
-from fewvox.pipeline.enrolment import Label, Voice, enrol, label_of
-from fewvox.pipeline.lineup import Candidates
-from fewvox.pipeline.panel import Panel
-from fewvox.pipeline.scorer_fitting import fit_scorers
-from fewvox.recipes.recipe import Recipe
-from fewvox.runtime import current, stage
+from fewvox.pipeline.features.corpus import Corpus
+from fewvox.pipeline.scoring.back_end import BackEnd
+from fewvox.pipeline.scoring.raw import Candidates
+from fewvox.pipeline.training.background import Background
+from fewvox.pipeline.training.enrolment import Label, Voice, enrol, label_of
+from fewvox.pipeline.training.scorers import fit_scorers
+from fewvox.registry.recipes.recipe import Recipe
 from fewvox.sources import Source
 
 CHUNK_SCORES = 2**24
@@ -42,7 +42,7 @@ class Recogniser:
         self.in_telephone_band = in_telephone_band
         self._labels = [label_of(recipe, voice) for voice in voices]
         self._on_telephone = {label_of(recipe, v): v for v in voices if v.telephone}
-        self._panels: dict[bool, tuple[Panel, np.ndarray]] = {}
+        self._panels: dict[bool, tuple[BackEnd, np.ndarray]] = {}
 
     @classmethod
     def train(
@@ -122,7 +122,7 @@ class Recogniser:
                 advance(len(chunk))
         return scores
 
-    def _main_panel(self) -> Panel:
+    def _main_panel(self) -> BackEnd:
         telephone = bool(self._narrow.all())
         return self._panel(telephone, self._narrow == telephone)[0]
 
@@ -131,7 +131,7 @@ class Recogniser:
             self._main_panel()
         return corpus.chunks(most_clips=CHUNK_SCORES // len(self.voices))
 
-    def _panel(self, telephone: bool, needed: np.ndarray) -> tuple[Panel, np.ndarray]:
+    def _panel(self, telephone: bool, needed: np.ndarray) -> tuple[BackEnd, np.ndarray]:
         """A panel that holds at least the needed voices, and a mask of those that it holds."""
         if telephone in self._panels and self._panels[telephone][1][needed].all():
             return self._panels[telephone]
@@ -145,7 +145,7 @@ class Recogniser:
             held = ~self._narrow
             voices = list(compress(self.voices, held))
         states = fit_scorers(self.recipe, self.background, telephone)
-        panel = Panel(self.recipe, self.background, voices, telephone, states)
+        panel = BackEnd(self.recipe, self.background, voices, telephone, states)
         self._panels[telephone] = panel, held
         return self._panels[telephone]
 

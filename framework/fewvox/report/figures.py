@@ -11,11 +11,11 @@ from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
 from scipy.special import ndtr, ndtri
 
+from fewvox.core.text import printable
 from fewvox.experiments.comparisons import Comparison, MixtureSearch
 from fewvox.experiments.results import Result
 from fewvox.experiments.scored import Rankings
 from fewvox.report.tables import MEASURE_NAMES
-from fewvox.text import printable
 
 MOST_CURVES = 8
 MOST_CONFUSED_SPEAKERS = 40

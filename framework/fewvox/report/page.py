@@ -4,11 +4,11 @@ from base64 import b64encode
 
 import jinja2
 
+from fewvox.core.text import printable
 from fewvox.experiments.comparisons import Comparison
 from fewvox.report.figures import leading, plots
 from fewvox.report.images import render
 from fewvox.report.tables import speakers_table, tables
-from fewvox.text import printable
 
 
 def to_html(comparison: Comparison) -> str:

@@ -5,10 +5,10 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from fewvox.errors import InputError
+from fewvox.core.errors import InputError
+from fewvox.core.files import atomic_write, check_writable, describe
 from fewvox.experiments.comparisons import Comparison, as_comparison
 from fewvox.experiments.results import Result
-from fewvox.files import atomic_write, check_writable, describe
 from fewvox.report.tables import tables, to_csv, to_markdown
 
 

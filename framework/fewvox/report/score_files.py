@@ -9,10 +9,10 @@ from urllib.parse import quote
 
 import numpy as np
 
+from fewvox.core.files import atomic_write
 from fewvox.experiments.comparisons import Comparison
 from fewvox.experiments.results import Result
 from fewvox.experiments.scored import Trials
-from fewvox.files import atomic_write
 from fewvox.report.tables import spreadsheet_text
 
 NO_SCORE = -1e30

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from fewvox.core.text import printable
 from fewvox.experiments.comparisons import Comparison, MixtureSearch, as_comparison
 from fewvox.experiments.results import Result
 from fewvox.measures import Interval
-from fewvox.text import printable
 
 MEASURE_NAMES = {"error_rate": "Error", "eer": "EER"}
 

@@ -3,12 +3,12 @@
 from fewvox.sources.labels import normalise_name
 from fewvox.sources.reading import Source, read_clips
 from fewvox.sources.trial_clips import MatchedTrials, match_trials
-from fewvox.sources.trials import Trials, read_trials
+from fewvox.sources.trials import TrialList, read_trials
 
 __all__ = [
     "MatchedTrials",
     "Source",
-    "Trials",
+    "TrialList",
     "match_trials",
     "normalise_name",
     "read_clips",

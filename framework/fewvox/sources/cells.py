@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 
-from fewvox.errors import InputError
+from fewvox.core.errors import InputError
 
 _BLANKS = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
 _CHANNEL_NAMES = {"a": 0, "l": 0, "left": 0, "b": 1, "r": 1, "right": 1}

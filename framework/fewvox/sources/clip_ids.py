@@ -3,7 +3,7 @@
 import os
 import re
 
-from fewvox.clips import STANDARD_INPUT, Clip
+from fewvox.core.clips import STANDARD_INPUT, Clip
 
 _NUMBER = r"\d+(?:\.\d+)?(?:e[-+]\d+)?"
 _SUFFIX = re.compile(

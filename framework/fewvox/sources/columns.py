@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from functools import partial
 
-from fewvox.errors import InputError
+from fewvox.core.errors import InputError
 from fewvox.sources import speechbrain
 from fewvox.sources.cells import parse_channel, parse_seconds
 from fewvox.sources.listing import Listing, Locator

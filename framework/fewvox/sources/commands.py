@@ -9,7 +9,7 @@ from collections import deque
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from fewvox.errors import InputError
+from fewvox.core.errors import InputError
 
 
 @dataclass

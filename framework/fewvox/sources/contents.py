@@ -4,10 +4,10 @@ import inspect
 import io
 from typing import Any
 
-from fewvox.clips import BYTES
-from fewvox.errors import InputError
-from fewvox.files import describe
-from fewvox.limits import MAX_CONTENT_BYTES
+from fewvox.core.clips import BYTES
+from fewvox.core.errors import InputError
+from fewvox.core.files import describe
+from fewvox.core.limits import MAX_CONTENT_BYTES
 
 _BLOCK_BYTES = 2**20
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from fewvox.errors import InputError
-from fewvox.files import describe
+from fewvox.core.errors import InputError
+from fewvox.core.files import describe
 from fewvox.sources.listing import Listing
 
 _AUDIO_EXTENSION = re.compile(

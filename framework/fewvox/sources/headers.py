@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from fewvox.clips import Clip
-from fewvox.errors import InputError
-from fewvox.files import file_problem
+from fewvox.core.clips import Clip
+from fewvox.core.errors import InputError
+from fewvox.core.files import file_problem
 
 
 class Header(NamedTuple):

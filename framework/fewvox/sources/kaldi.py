@@ -4,7 +4,7 @@ import re
 import sys
 from pathlib import Path
 
-from fewvox.errors import InputError
+from fewvox.core.errors import InputError
 from fewvox.sources.cells import parse_channel, parse_seconds
 from fewvox.sources.labels import normalise_id
 from fewvox.sources.listing import Listing, Locator, conventional_folders, read_rows

@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 
-from fewvox.errors import InputError, suggest
+from fewvox.core.errors import InputError, suggest
 
 _LABELS = ("speaker", "text")
 _TOKEN = re.compile(r"(\{\w*\}|\*)")

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import msgspec
 
-from fewvox.errors import InputError
+from fewvox.core.errors import InputError
 from fewvox.sources.listing import Listing, Locator, conventional_folders, is_json_filler, read_rows
 from fewvox.sources.pipes import locate_piped
 

@@ -10,10 +10,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from fewvox.clips import Clip, span_problem
-from fewvox.errors import InputError
-from fewvox.files import file_problem, read_lines
-from fewvox.limits import MAX_MANIFEST_ROWS
+from fewvox.core.clips import Clip, span_problem
+from fewvox.core.errors import InputError
+from fewvox.core.files import file_problem, read_lines
+from fewvox.core.limits import MAX_MANIFEST_ROWS
 from fewvox.sources.headers import read_header
 from fewvox.sources.labels import Pattern, normalise_name
 

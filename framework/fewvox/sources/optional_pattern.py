@@ -3,8 +3,8 @@
 import warnings
 from collections.abc import Iterator
 
-from fewvox.clips import Clip
-from fewvox.errors import FewvoxWarning
+from fewvox.core.clips import Clip
+from fewvox.core.errors import FewvoxWarning
 from fewvox.sources.labels import Pattern
 from fewvox.sources.reading import Source, read_clips
 

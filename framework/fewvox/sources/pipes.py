@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from fewvox.errors import InputError
+from fewvox.core.errors import InputError
 from fewvox.sources.commands import Decoding, parse_command, refusal
 from fewvox.sources.listing import Locator
 

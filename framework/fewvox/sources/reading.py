@@ -10,9 +10,9 @@ from typing import IO, Any, TypeAlias
 
 import numpy as np
 
-from fewvox.clips import STANDARD_INPUT, Clip, as_samples
-from fewvox.errors import InputError
-from fewvox.files import describe
+from fewvox.core.clips import STANDARD_INPUT, Clip, as_samples
+from fewvox.core.errors import InputError
+from fewvox.core.files import describe
 from fewvox.sources.clip_ids import parse_clip_id
 from fewvox.sources.contents import is_content, name_of, read_content
 from fewvox.sources.folders import read_folder, starts_like_audio

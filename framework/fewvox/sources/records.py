@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import chain
 from pathlib import Path
 
-from fewvox.errors import InputError
+from fewvox.core.errors import InputError
 from fewvox.sources import lhotse, speechbrain, wespeaker
 from fewvox.sources.columns import Columns, find_columns
 from fewvox.sources.listing import Listing, Locator, is_json_filler, read_rows

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from fewvox.errors import InputError
-from fewvox.limits import MIN_SAMPLE_RATE
+from fewvox.core.errors import InputError
+from fewvox.core.limits import MIN_SAMPLE_RATE
 from fewvox.sources.headers import Header
 
 _SHORTEST_SPEECH_SECONDS = 0.1

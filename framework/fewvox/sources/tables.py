@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 
-from fewvox.errors import InputError
+from fewvox.core.errors import InputError
 from fewvox.sources.columns import Columns, find_columns, is_common_voice
 from fewvox.sources.folders import has_audio_extension
 from fewvox.sources.listing import Listing, Locator, read_rows

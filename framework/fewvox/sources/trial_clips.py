@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewvox.clips import Clip
-from fewvox.errors import InputError
+from fewvox.core.clips import Clip
+from fewvox.core.errors import InputError
 from fewvox.sources.folders import has_audio_extension
 from fewvox.sources.labels import normalise_id, normalise_name
-from fewvox.sources.trials import Trials
+from fewvox.sources.trials import TrialList
 
 
 class MatchedTrials(NamedTuple):
@@ -26,7 +26,7 @@ class MatchedTrials(NamedTuple):
 
 
 def match_trials(
-    trials: Trials, enrol_clips: Sequence[Clip], test_clips: Sequence[Clip]
+    trials: TrialList, enrol_clips: Sequence[Clip], test_clips: Sequence[Clip]
 ) -> MatchedTrials:
     """Find the clips that the trials name. One `InputError` lists every unknown name.
 

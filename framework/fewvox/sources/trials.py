@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from fewvox.errors import InputError
-from fewvox.limits import MAX_TRIALS
+from fewvox.core.errors import InputError
+from fewvox.core.limits import MAX_TRIALS
 from fewvox.sources.folders import has_audio_extension
 from fewvox.sources.labels import normalise_id, normalise_name
 from fewvox.sources.listing import read_rows
@@ -41,7 +41,7 @@ _ANY_FORM = f"expected {_KALDI.shown}, {_VOXCELEB.shown} or {_CNCELEB.shown}"
 
 
 @dataclass(frozen=True, eq=False)
-class Trials:
+class TrialList:
     """Trial `i` sets `enrol_names[enrol_index[i]]` against `test_names[test_index[i]]`."""
 
     path: str
@@ -62,7 +62,7 @@ class Trials:
         return len(self.targets)
 
 
-def read_trials(path: str | os.PathLike[str]) -> Trials:
+def read_trials(path: str | os.PathLike[str]) -> TrialList:
     """Read a trial list. One `InputError` lists every row that is not a trial."""
     enrol_names = _EnrolNames()
     test_names: dict[str, int] = {}
@@ -91,7 +91,7 @@ def read_trials(path: str | os.PathLike[str]) -> Trials:
         raise InputError(*problems or [f"{path}: holds no trials; {_ANY_FORM} on each row"])
     enrol_index, test_index, targets, rows = np.asarray(numbers).reshape(-1, 4).T
     columns = enrol_names.listed, list(test_names), enrol_index, test_index, targets == 1, rows
-    return Trials(str(path), *columns, titles, expected, enrol_names.respellings)
+    return TrialList(str(path), *columns, titles, expected, enrol_names.respellings)
 
 
 class _EnrolNames(dict[str, int]):

@@ -1,6 +1,6 @@
 """WeSpeaker's `raw.list`: JSON Lines with `key`, `wav`, `spk` and perhaps `vad`."""
 
-from fewvox.errors import InputError
+from fewvox.core.errors import InputError
 
 
 def is_record(record: dict) -> bool:

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from fewvox.discovery import INTERFACES, name_of
-from fewvox.errors import FewvoxError, InputError, suggest
-from fewvox.recipes.loading import Settings, load_recipe
-from fewvox.recipes.overrides import parse_setting
-from fewvox.recipes.recipe import Recipe
-from fewvox.recipes.settings import build
-from fewvox.registry import PLAIN_FEATURE, Registry, installed
+from fewvox.core.errors import FewvoxError, InputError, suggest
+from fewvox.registry.discovery import INTERFACES, name_of
+from fewvox.registry.recipes.loading import Settings, load_recipe
+from fewvox.registry.recipes.overrides import parse_setting
+from fewvox.registry.recipes.recipe import Recipe
+from fewvox.registry.recipes.settings import build
+from fewvox.registry.registry import PLAIN_FEATURE, Registry, installed
 from fewvox.testing.features import FeatureSuite
 from fewvox.testing.mixture_rules import MixtureRuleSuite
 from fewvox.testing.models import ModelSuite

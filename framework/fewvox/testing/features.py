@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from fewvox.audio import SPEECH_LEVEL, load_audio
-from fewvox.compiling.compiled import compiled
+from fewvox.execution.compiled import compiled
 from fewvox.interfaces.feature import Feature
 from fewvox.interfaces.plugin import blaming
-from fewvox.pipeline.extraction import Request, extract
+from fewvox.pipeline.features.extraction import Request, extract
 from fewvox.testing import suite
 from fewvox.testing.suite import Checks, Suite, agree, require
 

@@ -7,11 +7,12 @@ from typing import Any
 import jax
 import numpy as np
 
-from fewvox.compiling.compiled import compiled
+from fewvox.core.seeds import seed_bits
+from fewvox.execution.compiled import compiled
 from fewvox.interfaces.model import Model
 from fewvox.interfaces.plugin import blaming
-from fewvox.pipeline import padding
-from fewvox.pipeline.corpus import Utterance
+from fewvox.pipeline.features import padding
+from fewvox.pipeline.features.corpus import Utterance
 
 Spoken = Sequence[Utterance]
 
@@ -92,4 +93,4 @@ def _frame_count(clips: Spoken) -> int:
 
 
 def _key(seed: int) -> jax.Array:
-    return padding.as_key(padding.key_data(seed))
+    return padding.as_key(seed_bits(seed))

@@ -2,9 +2,9 @@
 
 from numbers import Integral
 
+from fewvox.core.limits import MAX_VOICE_SIZE
 from fewvox.interfaces.mixture_rule import MixtureRule
 from fewvox.interfaces.plugin import blaming
-from fewvox.limits import MAX_VOICE_SIZE
 from fewvox.testing.suite import Checks, Suite, require, require_same_again
 
 USUAL_SECONDS = (2.0, 7.5, 20.0, 60.0, 150.0)

@@ -10,10 +10,10 @@ import jax
 import numpy as np
 
 from fewvox.interfaces.model import Model
-from fewvox.interfaces.plugin import blaming, overrides
-from fewvox.pipeline.corpus import Corpus, Utterance
+from fewvox.interfaces.plugin import blaming, implements
+from fewvox.pipeline.features.corpus import Corpus, Utterance
 from fewvox.pipeline.recogniser import Recogniser
-from fewvox.recipes.recipe import Recipe
+from fewvox.registry.recipes.recipe import Recipe
 from fewvox.testing import suite
 from fewvox.testing.harness import Harness, Spoken
 from fewvox.testing.suite import Checks, Suite, agree, require
@@ -32,7 +32,7 @@ class ModelSuite(Suite):
         self._corpora = [Corpus(clips) for clips in suite.speech()]
 
     def checks(self) -> Checks:
-        traceable, batched = self.model.traceable, overrides(self.model, Model, "score_batch")
+        traceable, batched = self.model.traceable, implements(self.model, Model, "score_batch")
         return {
             "shapes": self.shapes,
             "finite": self.finite,

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import soxr
 
-from fewvox.clips import Clip
-from fewvox.pipeline.background import Background
-from fewvox.pipeline.corpus import Corpus
-from fewvox.pipeline.decoding import TELEPHONE_RATE
+from fewvox.core.bands import TELEPHONE_RATE
+from fewvox.core.clips import Clip
+from fewvox.pipeline.features.corpus import Corpus
 from fewvox.pipeline.recogniser import Recogniser
-from fewvox.recipes.recipe import Recipe
+from fewvox.pipeline.training.background import Background
+from fewvox.registry.recipes.recipe import Recipe
 from fewvox.testing import suite
 from fewvox.testing.suite import Checks, Suite, agree, require
 

@@ -7,10 +7,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from fewvox.compiling.compiled import compiled
+from fewvox.execution.compiled import compiled
 from fewvox.interfaces.plugin import blaming
 from fewvox.interfaces.scorer import CohortScores, Scorer, Scores
-from fewvox.pipeline.chain import apply_chain
+from fewvox.pipeline.scoring.chain import apply_chain
 from fewvox.testing import suite
 from fewvox.testing.suite import Checks, Suite, agree, require
 

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fewvox.clips import Clip
-from fewvox.devices import computing
-from fewvox.errors import FewvoxError, PluginError
-from fewvox.state import dump_state, load_state
+from fewvox.core.clips import Clip
+from fewvox.core.errors import FewvoxError, PluginError
+from fewvox.core.state import dump_state, load_state
+from fewvox.execution.devices import computing
 from fewvox.synthetic import WORDS, word_clips
 
 SPEAKERS, ENROLMENT_TAKES, TEST_TAKES = 8, 3, 6

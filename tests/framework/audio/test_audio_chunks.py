@@ -7,8 +7,8 @@ import pytest
 
 from fewvox.audio import stream_audio
 from fewvox.audio.chunks import ChunkMixer
-from fewvox.clips import Clip
-from fewvox.errors import InputError
+from fewvox.core.clips import Clip
+from fewvox.core.errors import InputError
 from sounds import RATE, vowels
 
 BLOCK = RATE // 4

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fewvox.audio import NO_SPEECH, SPEECH_LEVEL, condition, decode_audio, load_audio
-from fewvox.errors import InputError
+from fewvox.core.errors import InputError
 from fewvox.sources import read_clips
 from fewvox.synthetic import word_clips
 from sounds import RATE, likeness, load, noise, non_speech, quantise, resample, telephone, vowels

@@ -10,7 +10,7 @@ import pytest
 import soundfile
 
 from fewvox.audio import decode_audio, stream_audio
-from fewvox.clips import Clip
+from fewvox.core.clips import Clip
 from sounds import RATE, encode, likeness, load, resample, vowels
 
 # As in real speech, little of the energy is at high frequencies.

@@ -8,7 +8,7 @@ import pytest
 import soundfile
 
 from fewvox.audio import unfinished
-from fewvox.errors import InputError
+from fewvox.core.errors import InputError
 from sounds import RATE, decode, encode, likeness, load, vowels
 
 PCM = (vowels(6) * 2**15).astype(np.int16)

@@ -9,9 +9,9 @@ import pytest
 import soundfile
 
 from fewvox.audio import check_clips, condition, load_audio, loading
-from fewvox.clips import Clip
-from fewvox.errors import InputError
-from fewvox.pipeline.decoding import Entry
+from fewvox.core.clips import Clip
+from fewvox.core.errors import InputError
+from fewvox.pipeline.features.decoding import Entry
 from fewvox.sources import contents, read_clips
 from sounds import RATE, Pipe, encode, load, vowels
 

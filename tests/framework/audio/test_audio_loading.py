@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from fewvox.audio import condition, cutting, decode_audio, load_audio, loading, stream_audio
 from fewvox.audio.ffmpeg import FfmpegRecording
 from fewvox.audio.sndfile import SndfileRecording
-from fewvox.clips import Clip
+from fewvox.core.clips import Clip
 from sounds import RATE, vowels
 
 

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from fewvox.audio import check_clips, condition, cutting, decode_audio, load_audio
-from fewvox.clips import Clip
-from fewvox.errors import InputError
+from fewvox.core.clips import Clip
+from fewvox.core.errors import InputError
 from sounds import RATE, encode, load, vowels
 
 SPEECH = vowels(4)

@@ -10,8 +10,8 @@ from scipy import signal
 
 from fewvox.audio import stream_audio
 from fewvox.audio.timing import fill_gaps
-from fewvox.clips import Clip
-from fewvox.errors import InputError
+from fewvox.core.clips import Clip
+from fewvox.core.errors import InputError
 from sounds import RATE, decode, encode, likeness, load, resample, vowels
 
 SPEECH = vowels(6)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from fewvox.decisions.curves import DISGUISE_RATE
-from fewvox.decisions.standing import PRIOR_SCORES, Spread
+from fewvox.decisions.normalisation import PRIOR_SCORES, Spread
 from fewvox.decisions.strangers import Evidence, Strangers
 
 

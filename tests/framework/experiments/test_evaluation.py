@@ -6,7 +6,7 @@ import soundfile
 
 import fewvox
 from fewvox import Clip, FewvoxWarning, InputError
-from fewvox.pipeline import decoding
+from fewvox.pipeline.features import decoding
 from fewvox.synthetic import SAMPLE_RATE, speech_clips, word_clips
 
 

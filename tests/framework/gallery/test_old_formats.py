@@ -73,7 +73,7 @@ def test_a_cohort_of_format_1_is_not_taken_for_another_augmentation():
     recipe = fewvox.load_recipe("gmm-ubm", settings)
     background = fewvox.Background.load(RELEASED / "1/calibrated.safetensors")
     with pytest.raises(fewvox.InputError, match="holds no cohort"):
-        fewvox.pipeline.held_out.cohort_of(recipe, background, False)
+        fewvox.pipeline.training.cohort.cohort_of(recipe, background, False)
 
 
 def test_stored_mixtures_mean_what_they_meant(copy_of):

@@ -9,7 +9,7 @@ import pytest
 
 import fewvox
 from fewvox import CohortScores, Corpus, InputError, Recogniser, Scores
-from fewvox.pipeline.chain import apply_chain
+from fewvox.pipeline.scoring.chain import apply_chain
 from fewvox.synthetic import speech_clips
 from fewvox_plugins.scorers.normalisation import TNorm, ZNorm
 

@@ -8,7 +8,7 @@ import soxr
 import fewvox
 import modelling
 from fewvox import Clip, Corpus, FewvoxWarning, InputError, Recogniser, load_recipe
-from fewvox.pipeline import decoding
+from fewvox.pipeline.features import decoding
 from fewvox.synthetic import speech_clips, word_clips
 
 WORDS = word_clips(5, 2), word_clips(5, [2])
@@ -64,8 +64,8 @@ def test_a_trial_list_gets_the_scores_of_the_full_matrix(name):
 
 def test_small_chunks_and_no_kept_frames_change_nothing(monkeypatch):
     expected = train("gmm-ubm").score(Corpus(SPEECH[1]))
-    monkeypatch.setattr("fewvox.pipeline.chunking.CHUNK_SECONDS", 5)
-    monkeypatch.setattr("fewvox.pipeline.corpus.KEPT_BYTES", 0)
+    monkeypatch.setattr("fewvox.pipeline.features.chunking.CHUNK_SECONDS", 5)
+    monkeypatch.setattr("fewvox.pipeline.features.corpus.KEPT_BYTES", 0)
     np.testing.assert_allclose(train("gmm-ubm").score(Corpus(SPEECH[1])), expected, atol=1e-5)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from markdown_it import MarkdownIt
 
-from fewvox.errors import InputError
+from fewvox.core.errors import InputError
 from fewvox.experiments.comparisons import Comparison
 from fewvox.report import save_figures, save_report, save_scores
 from made_up_results import AWKWARD_NAMES, made_up_result, result_from

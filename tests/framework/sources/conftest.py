@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from fewvox.errors import InputError
+from fewvox.core.errors import InputError
 from fewvox.sources import read_clips
 
 

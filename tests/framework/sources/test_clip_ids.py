@@ -4,7 +4,7 @@ from operator import attrgetter
 
 import pytest
 
-from fewvox.errors import InputError
+from fewvox.core.errors import InputError
 from fewvox.sources import read_clips
 
 described = attrgetter("id", "path", "start", "end", "channel")

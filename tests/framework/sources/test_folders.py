@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fewvox.clips import Clip
-from fewvox.errors import InputError
+from fewvox.core.clips import Clip
+from fewvox.core.errors import InputError
 from fewvox.sources import read_clips
 
 

@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fewvox import files
-from fewvox.errors import InputError
+from fewvox.core import files
+from fewvox.core.errors import InputError
 from fewvox.sources import listing, read_clips
 
 EXPECTED = [("d/a.wav", "007", 0.5, 2.25), ("d/b c.wav", "NA", 0, None)]

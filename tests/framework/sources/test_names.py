@@ -2,7 +2,7 @@
 
 import pytest
 
-from fewvox.errors import InputError
+from fewvox.core.errors import InputError
 from fewvox.sources import match_trials, normalise_name, read_clips, read_trials
 
 

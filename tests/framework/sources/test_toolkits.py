@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from fewvox.errors import InputError
+from fewvox.core.errors import InputError
 from fewvox.sources import read_clips
 
 

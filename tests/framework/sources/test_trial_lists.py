@@ -4,8 +4,8 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
-from fewvox.clips import Clip
-from fewvox.errors import InputError
+from fewvox.core.clips import Clip
+from fewvox.core.errors import InputError
 from fewvox.sources import match_trials, read_clips, read_trials
 
 ENROL = [

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from fewvox import Feature, Frames, InputError, MixtureRule, Model, Registry, Scorer, kernels
-from fewvox.discovery import name_of
+from fewvox.registry.discovery import name_of
 from fewvox.testing import assert_conforms, check_plugin
 
 CALLS = itertools.count()

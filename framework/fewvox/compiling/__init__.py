@@ -1,1 +1,0 @@
-"""Compiling once for each shape, in this process and across runs."""

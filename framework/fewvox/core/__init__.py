@@ -1,0 +1,1 @@
+"""What every layer uses: errors, files, clips, bands and stored state."""

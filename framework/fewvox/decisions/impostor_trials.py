@@ -1,0 +1,150 @@
+"""Gathering the evidence about strangers from a recogniser's own enrolment speech."""
+
+from contextlib import suppress
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from fewvox.core.bands import TELEPHONE_RATE
+from fewvox.core.clips import Clip
+from fewvox.core.errors import InputError
+from fewvox.decisions import probes
+from fewvox.decisions.pseudo_impostors import disguises
+from fewvox.decisions.strangers import Evidence, Strangers
+from fewvox.pipeline.features.corpus import Corpus
+from fewvox.pipeline.recogniser import Recogniser
+from fewvox.pipeline.scoring.chain import needs_cohort
+from fewvox.pipeline.training.background import trains_models
+
+ENOUGH_SPEAKERS = 24
+"""So many are evidence enough of each other, without disguises."""
+DISGUISED_PROBES, LONG_DISGUISED_PROBES = 20, 4
+FEWEST_WITHOUT_OUTSIDERS = 3
+"""A recipe that has heard nobody else has no idea of a stranger until it meets this many."""
+REHEARSALS, MOST_REHEARSED = 3, 60
+
+
+class Condition(NamedTuple):
+    """A kind of clip. Strangers score differently in each."""
+
+    telephone: bool
+    with_text: bool
+    long: bool
+
+
+class ImpostorTrials:
+    """Scores the probes of each condition once, when it is first asked about."""
+
+    def __init__(self, recogniser: Recogniser, enrolment: Corpus) -> None:
+        self._recogniser, self._enrolment = recogniser, enrolment
+        self._corpora: dict[tuple[bool, bool, bool], Corpus] = {}
+        self._found: dict[Condition, Strangers | None] = {}
+        recipe = recogniser.recipe
+        self._learns = trains_models(recipe) or needs_cohort(recipe.scorers)
+
+    def strangers(self, asked: Condition) -> Strangers | None:
+        voices = self._recogniser.voices
+        condition = asked._replace(
+            telephone=asked.telephone or all(voice.telephone for voice in voices),
+            with_text=asked.with_text and any(voice.text for voice in voices),
+        )
+        if condition not in self._found:
+            self._found[condition] = self._estimate(condition)
+        return self._found[condition]
+
+    def _estimate(self, condition: Condition) -> Strangers | None:
+        scores, owners, seconds = self._hear(condition, disguised=False)
+        if not len(scores):
+            return None
+        is_pretrained = any(feature.fingerprint() for feature in self._recogniser.recipe.features)
+        knows_strangers = (self._learns or is_pretrained) and not self._is_in_background
+        fewest = 0 if knows_strangers else FEWEST_WITHOUT_OUTSIDERS
+        disguised = scores[:0], owners[:0]
+        if not self._is_in_background and np.isfinite(scores).sum(1).max() < ENOUGH_SPEAKERS:
+            disguised = self._hear(condition, disguised=True)[:2]
+        return Strangers.estimate(Evidence(scores, owners, *disguised, fewest, seconds))
+
+    def _hear(self, condition: Condition, disguised: bool) -> tuple[np.ndarray, np.ndarray, float]:
+        """The probes' scores, their owners, and their typical seconds of speech."""
+        corpus = self._corpus(condition, disguised)
+        corpus = corpus if condition.with_text else corpus.without_texts()
+        score = self._rehearse if self._is_in_background else self._recogniser.score
+        seconds = np.median([facts.speech_seconds for facts in corpus.facts if facts] or [0])
+        return score(corpus), probes.owners_of(self._recogniser, corpus.clips), float(seconds)
+
+    def _corpus(self, condition: Condition, disguised: bool) -> Corpus:
+        if (key := (condition.telephone, condition.long, disguised)) not in self._corpora:
+            clips = self._long_probes if condition.long else self._probes
+            if condition.telephone:
+                clips = [probes.on_telephone(probe) for probe in clips]
+            else:
+                clips = [probe for probe in clips if probe.sample_rate != TELEPHONE_RATE]
+            if disguised:
+                most = LONG_DISGUISED_PROBES if condition.long else DISGUISED_PROBES
+                clips = [copy for probe in probes.evenly(clips, most) for copy in disguises(probe)]
+            self._corpora[key] = Corpus(clips)
+            self._corpora[key].analyse(self._recogniser.recipe.features)
+        return self._corpora[key]
+
+    def _rehearse(self, corpus: Corpus) -> np.ndarray:
+        """A background that has heard a speaker never treats them as a stranger, so each probe
+        meets a recogniser whose background and voices were learnt without its speaker."""
+        everyone = self._recogniser.speakers
+        scores = np.full((len(corpus), len(everyone)), -np.inf, np.float32)
+        for absent, recogniser in self._rehearsals:
+            rows = [row for row, clip in enumerate(corpus.clips) if clip.speaker in absent]
+            columns = [everyone.index(speaker) for speaker in recogniser.speakers]
+            try:
+                scores[np.ix_(rows, columns)] = recogniser.score(corpus.subset(rows))
+            except InputError:  # Its scorers cannot be fitted on so few.
+                continue
+        return scores
+
+    @cached_property
+    def _rehearsals(self) -> list[tuple[list[str], Recogniser]]:
+        recipe, background = self._recogniser.recipe, self._recogniser.background
+        speakers, found = self._speakers, []
+        if background.corpus is None or len(speakers) <= FEWEST_WITHOUT_OUTSIDERS:
+            return []
+        heard = background.heard(self._enrolment)
+        for turn in range(REHEARSALS):
+            absent = speakers[turn::REHEARSALS]
+            present = set(speakers) - set(absent)
+            unheard = [owner for name in heard.keys() - present for owner in heard[name]]
+            rest, others = probes.takes_of(self._enrolment, present), background.without(unheard)
+            with suppress(InputError):
+                trained = Recogniser.train(recipe, rest, background=others, seed=background.seed)
+                found.append((absent, trained))
+        return found
+
+    @cached_property
+    def _is_in_background(self) -> bool:
+        """Whether the background has heard any of the speakers whose takes are the evidence."""
+        background = self._recogniser.background
+        if not self._learns or not background.roster.speakers:
+            return False
+        return bool(background.heard(probes.takes_of(self._enrolment, self._sample)))
+
+    @cached_property
+    def _sample(self) -> list[str]:
+        recogniser = self._recogniser
+        return probes.some_speakers(recogniser.speakers, probes.probe_budget(recogniser))
+
+    @cached_property
+    def _speakers(self) -> list[str]:
+        return self._sample[:MOST_REHEARSED] if self._is_in_background else self._sample
+
+    @cached_property
+    def _probes(self) -> list[Clip]:
+        takes = probes.takes_of(self._enrolment, self._speakers)
+        return probes.cut_probes(
+            self._recogniser, takes.clips, probes.probe_budget(self._recogniser)
+        )
+
+    @cached_property
+    def _long_probes(self) -> list[Clip]:
+        if self._recogniser.recipe.text_dependent:
+            return []
+        takes = probes.takes_of(self._enrolment, self._speakers[: probes.MOST_LONG_PROBES])
+        return probes.join_probes(self._recogniser, takes.clips)

@@ -1,0 +1,52 @@
+"""Disguises: a speaker's own recording turned into another voice in the same surroundings.
+
+Playing it at another speed moves the pitch and the formants, but also the colour of the microphone
+and of the noise. So each band is then given back the levels that it had: its k-th loudest frame
+becomes as loud as the original's k-th loudest.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from fewvox.core.clips import Clip
+
+SPEEDS = (0.72, 0.8, 1.25, 1.39)
+HOP_SECONDS = 0.016
+BAND_BINS = 9
+"""280 Hz: wide enough to leave the pitch alone, and narrow enough to follow a microphone."""
+LEAST_POWER = 1e-12
+
+
+def disguises(clip: Clip) -> list[Clip]:
+    """One for each of `SPEEDS`, from a clip that holds mono samples."""
+    assert clip.samples is not None
+    assert clip.sample_rate
+    hop = round(HOP_SECONDS * clip.sample_rate)
+    ranked = np.sort(_band_powers(_spectra(clip.samples, hop)), axis=0)
+    return [replace(clip, samples=_disguise(clip.samples, speed, ranked, hop)) for speed in SPEEDS]
+
+
+def _disguise(samples: np.ndarray, speed: float, ranked: np.ndarray, hop: int) -> np.ndarray:
+    # The images that linear interpolation leaves fill the top band, which slowing would empty.
+    played = np.interp(np.arange(0, len(samples), speed), np.arange(len(samples)), samples)
+    spectra = _spectra(played.astype(np.float32), hop)
+    powers = _band_powers(spectra)
+    ranks = powers.argsort(0).argsort(0) * len(ranked) // len(powers)
+    gains = np.sqrt(np.take_along_axis(ranked, ranks, 0) / powers)
+    pieces = np.fft.irfft(spectra * gains) * _window(hop)
+    return (pieces[:-1, hop:] + pieces[1:, :hop]).ravel().astype(np.float32)
+
+
+def _spectra(samples: np.ndarray, hop: int) -> np.ndarray:
+    return np.fft.rfft(sliding_window_view(np.pad(samples, hop), 2 * hop)[::hop] * _window(hop))
+
+
+def _band_powers(spectra: np.ndarray) -> np.ndarray:
+    powers = np.pad(np.square(np.abs(spectra)), ((0, 0), (BAND_BINS // 2,) * 2), "symmetric")
+    return sliding_window_view(powers, spectra.shape[1], axis=1).sum(1) + LEAST_POWER
+
+
+def _window(hop: int) -> np.ndarray:
+    return np.sin(np.pi * (np.arange(2 * hop, dtype=np.float32) + 0.5) / (2 * hop))

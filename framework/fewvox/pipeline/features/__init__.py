@@ -1,0 +1,1 @@
+"""Clips → frames: decoding, feature extraction and transforms."""

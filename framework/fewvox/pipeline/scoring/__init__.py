@@ -1,0 +1,1 @@
+"""Frames and voices → scores. It takes fitted states as values, and learns nothing."""

@@ -1,0 +1,1 @@
+"""Fitting, in order: transforms, models, voices, the cohort, and the scorers."""

@@ -1,0 +1,1 @@
+"""Finding and validating plugins, and building recipes from them."""

@@ -1,0 +1,75 @@
+"""Changing one setting of a recipe by its dotted name, as `--set` does."""
+
+import tomllib
+from copy import deepcopy
+from typing import Any
+
+from fewvox.core.errors import InputError, suggest
+from fewvox.registry.recipes.settings import Table, settings_of
+from fewvox.registry.registry import Registry
+
+
+def parse_value(text: str) -> Any:
+    """A value as typed on a command line: TOML, or else a bare word."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text.strip()
+
+
+def parse_setting(assignment: str) -> tuple[str, Any]:
+    """The name and value in `model.states=7`."""
+    key, equals, value = assignment.partition("=")
+    if not equals or not key.strip():
+        raise InputError(f"{assignment!r} is not a setting; write it like model.states=7")
+    return key.strip(), parse_value(value)
+
+
+def override(table: Table, key: str, value: Any, registry: Registry) -> Table:
+    """A copy of a resolved recipe with one setting changed.
+
+    `key` may start with the recipe's name, then a branch's. Without a branch, it applies to every
+    branch that has the setting. A scorer is `scorers.NAME` or `scorers.POSITION`.
+    """
+    table = deepcopy(table)
+    path = key.removeprefix(f"{table.get('name')}.").removeprefix("branches.").split(".")
+    branches = table.get("branches", {})
+    if path[0] in branches and path[1:]:
+        owners, path = [branches[path[0]]], path[1:]
+    elif path[0] in ("feature", "model") and branches:
+        everywhere = list(branches.values())
+        owners = [branch for branch in everywhere if _has(branch, path, registry)] or everywhere
+    elif path[0] == "scorers" and path[2:]:
+        owners, path = _scorers(table.get("scorers", []), path[1]), path[2:]
+    else:
+        owners = [table]
+    for owner in owners:
+        _assign(owner, path, value, key)
+    return table
+
+
+def _has(branch: Table, path: list[str], registry: Registry) -> bool:
+    kind = path[0]
+    return bool(path[1:]) and path[1] in settings_of(registry.get(kind, branch[kind]["name"]))
+
+
+def _scorers(chain: list[Table], label: str) -> list[Table]:
+    if found := [step for index, step in enumerate(chain) if label in (str(index), step["name"])]:
+        return found
+    hint = suggest(label, [step["name"] for step in chain])
+    raise InputError(f"the recipe has no scorer {label!r}; {hint}")
+
+
+def _assign(owner: Table, path: list[str], value: Any, key: str) -> None:
+    if path[1:] and path[-1] == "name":
+        # Another plugin has other settings, so naming one starts from its defaults.
+        path = path[:-1]
+    for step in path[:-1]:
+        owner = owner.setdefault(step, {})
+        if not isinstance(owner, dict):
+            raise InputError(f"{key} is not a setting: {step} has no settings of its own")
+    current = owner.get(path[-1])
+    if not (isinstance(current, dict) and "name" in current and isinstance(value, str)):
+        owner[path[-1]] = value
+    elif current["name"] != value:
+        owner[path[-1]] = {"name": value}

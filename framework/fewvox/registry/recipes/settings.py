@@ -1,0 +1,101 @@
+"""Building a plugin from a table of settings, which are validated from its fields' types."""
+
+import dataclasses
+import math
+from functools import cache
+from typing import Annotated, Any, NamedTuple, get_args, get_origin, get_type_hints
+
+import msgspec
+
+from fewvox.core.errors import InputError, PluginError, suggest
+from fewvox.interfaces.plugin import Plugin
+from fewvox.registry.registry import INTERFACES, Registry
+
+Table = dict[str, Any]
+
+
+class Setting(NamedTuple):
+    """One field of a plugin."""
+
+    hint: Any
+    default: Any
+    description: str
+    kind: str | None
+    """The kind of plugin that it holds, if it holds one, as a GMM holds a mixture rule."""
+
+
+@cache
+def settings_of(plugin: type[Plugin]) -> dict[str, Setting]:
+    """A plugin class's settings by name."""
+    hints = get_type_hints(plugin, include_extras=True)
+    found = {}
+    for field in dataclasses.fields(plugin):
+        hint = hints[field.name]
+        bare, *notes = get_args(hint) if get_origin(hint) is Annotated else (hint,)
+        description = next((note.description for note in notes if _describes(note)), "")
+        kind = next((kind for kind, interface in INTERFACES.items() if bare is interface), None)
+        factory = field.default_factory
+        default = field.default if factory is dataclasses.MISSING else factory()
+        found[field.name] = Setting(hint, default, description, kind)
+    return found
+
+
+def build(kind: str, table: Any, registry: Registry, where: str) -> tuple[Any, Table]:
+    """The plugin that a table such as `{name = "gmm", iterations = 5}` describes.
+
+    Also returns the table with every default written out. `where` is its place in the recipe.
+    """
+    given = {"name": table} if isinstance(table, str) else table
+    if not isinstance(given, dict) or not isinstance(given.get("name"), str):
+        raise InputError(f"{where} needs a name; {suggest('', registry.names(kind))}")
+    name = given["name"]
+    plugin = registry.get(kind, name)
+    settings = settings_of(plugin)
+    if unknown := sorted(given.keys() - settings.keys() - {"name"}):
+        hint = suggest(unknown[0], settings)
+        raise InputError(f"{where}.{unknown[0]} is not a setting of {name}; {hint}")
+
+    arguments, resolved = {}, {"name": name}
+    for key, setting in settings.items():
+        place, value = f"{where}.{key}", given.get(key, setting.default)
+        if value is dataclasses.MISSING:
+            raise InputError(f"{place} must be set")
+        if setting.kind:
+            nested = as_table(setting.kind, value, registry)
+            arguments[key], resolved[key] = build(setting.kind, nested, registry, place)
+        else:
+            arguments[key] = _validate(value, setting.hint, place)
+            if value is not None:
+                resolved[key] = msgspec.json.decode(msgspec.json.encode(arguments[key]))
+    try:
+        return plugin(**arguments), resolved
+    except ValueError as error:
+        raise InputError(f"{where}: {error}") from error
+    except TypeError as error:
+        raise PluginError(f"the {kind} {name!r} is incomplete: {error}") from error
+
+
+def _describes(note: Any) -> bool:
+    return isinstance(note, msgspec.Meta) and bool(note.description)
+
+
+def as_table(kind: str, value: Any, registry: Registry) -> Any:
+    """A field's default may be a plugin itself."""
+    if not isinstance(value, Plugin):
+        return value
+    names = [name for name in registry.names(kind) if registry.get(kind, name) is type(value)]
+    return {"name": next(iter(names), type(value).__name__), **dataclasses.asdict(value)}
+
+
+def _validate(value: Any, hint: Any, place: str) -> Any:
+    try:
+        converted = msgspec.convert(value, hint, strict=False)
+    except msgspec.ValidationError as error:
+        choices = get_args(get_args(hint)[0] if get_origin(hint) is Annotated else hint)
+        words = [choice for choice in choices if isinstance(choice, str)]
+        cause = suggest(str(value), words) if words else str(error).replace("`", "")
+        raise InputError(f"{place} cannot be {value!r}: {cause[0].lower()}{cause[1:]}") from error
+    numbers = converted if isinstance(converted, tuple | list) else [converted]
+    if any(isinstance(number, float) and not math.isfinite(number) for number in numbers):
+        raise InputError(f"{place} cannot be {value!r}: expected a finite number")
+    return converted

@@ -1,0 +1,26 @@
+import numpy as np
+import pytest
+from scipy import signal
+
+from fewvox.decisions.probes import on_telephone
+from fewvox.decisions.pseudo_impostors import SPEEDS, disguises
+from fewvox.synthetic import speech_clips
+
+
+def pitch(clip):
+    lags = np.arange(clip.sample_rate // 400, clip.sample_rate // 60)
+    spectra = np.abs(signal.stft(clip.samples, nperseg=clip.sample_rate // 20)[2].T)
+    cepstra = np.fft.irfft(np.log(spectra + 1e-3 * spectra.max()))
+    return np.median(clip.sample_rate / lags[cepstra[:, lags].argmax(1)])
+
+
+def colour(clip):
+    return 10 * np.log10(signal.welch(clip.samples, nperseg=clip.sample_rate // 500)[1][1:-1])
+
+
+@pytest.mark.parametrize("band", [lambda clip: clip, on_telephone], ids=["wide", "telephone"])
+def test_a_disguise_moves_the_pitch_but_keeps_the_microphone(band):
+    clip = band(speech_clips([1])[0])
+    for speed, disguise in zip(SPEEDS, disguises(clip), strict=True):
+        assert pitch(disguise) / pitch(clip) == pytest.approx(speed, rel=0.08)
+        np.testing.assert_allclose(colour(disguise), colour(clip), atol=3)
