@@ -1,4 +1,4 @@
-"""Scores → decisions: when a clip gets a name, and when it is a stranger's."""
+"""Open-set decisions: thresholds estimated from the enrolment speech alone."""
 
 import lazy_loader
 

@@ -1,4 +1,4 @@
-"""Cross-validation within the enrolment speech: each part meets voices that have not heard it."""
+"""Cross-validation within the enrolment speech."""
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
@@ -19,7 +19,7 @@ SHORTEST_HALVED_SECONDS = 1.5
 
 
 class Fold(NamedTuple):
-    """Probes, and a recogniser that was enrolled without them."""
+    """Held-out probes, and a recogniser that was enrolled without them."""
 
     recogniser: Recogniser
     probes: list[Clip]
@@ -32,8 +32,8 @@ def folds(
     most_probes: int,
     among: Collection[str] | None = None,
 ) -> Iterator[Fold]:
-    """Holds out each of the analysed `takes` once, or each half of a speaker's only take.
-    `among` limits the speakers whom the probes meet."""
+    """Holds out each of the analysed `takes` once, or each half of a speaker's only take. `among`
+    limits the speakers against whom the probes are scored."""
     recipe = recogniser.recipe
     parts = _parts(recogniser, takes)
     groups = indices_by(label_of(recipe, clip) for clip in parts.clips).values()
@@ -45,7 +45,7 @@ def folds(
         rest = parts.subset(sorted({place for group in split for place in group} - set(held)))
         try:
             reduced = _reenrolled(recogniser, rest, seed, among)
-        except InputError:  # The model cannot do with less.
+        except InputError:  # Too little speech is left to enrol.
             return
         yield Fold(reduced, cut_probes(recogniser, parts.subset(held).clips, most_probes // count))
 
@@ -78,8 +78,8 @@ def _reenrolled(
 
     def swap(voices: Iterable[Voice], telephone: bool | None) -> list[Voice]:
         new = {label_of(recipe, v): v for v in enrol(recipe, background, takes, seed, telephone)}
-        met = (voice for voice in voices if among is None or voice.speaker in among)
-        return [new.get(label_of(recipe, voice), voice) for voice in met]
+        kept = (voice for voice in voices if among is None or voice.speaker in among)
+        return [new.get(label_of(recipe, voice), voice) for voice in kept]
 
     def in_telephone_band(labels: set[Label]) -> list[Voice]:
         return swap(recogniser.in_telephone_band(labels), True)

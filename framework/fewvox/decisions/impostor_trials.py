@@ -1,4 +1,4 @@
-"""Gathering the evidence about strangers from a recogniser's own enrolment speech."""
+"""Impostor trials made from a recogniser's own enrolment speech."""
 
 from contextlib import suppress
 from functools import cached_property
@@ -10,7 +10,7 @@ from fewvox.core.bands import TELEPHONE_RATE
 from fewvox.core.clips import Clip
 from fewvox.core.errors import InputError
 from fewvox.decisions import probes
-from fewvox.decisions.pseudo_impostors import disguises
+from fewvox.decisions.pseudo_impostors import pseudo_impostors
 from fewvox.decisions.strangers import Evidence, Strangers
 from fewvox.pipeline.features.corpus import Corpus
 from fewvox.pipeline.recogniser import Recogniser
@@ -18,23 +18,26 @@ from fewvox.pipeline.scoring.chain import needs_cohort
 from fewvox.pipeline.training.background import trains_models
 
 ENOUGH_SPEAKERS = 24
-"""So many are evidence enough of each other, without disguises."""
-DISGUISED_PROBES, LONG_DISGUISED_PROBES = 20, 4
+"""From this many speakers, there are enough real impostor trials to need no pseudo-impostors."""
+PERTURBED_PROBES, LONG_PERTURBED_PROBES = 20, 4
 FEWEST_WITHOUT_OUTSIDERS = 3
-"""A recipe that has heard nobody else has no idea of a stranger until it meets this many."""
-REHEARSALS, MOST_REHEARSED = 3, 60
+"""The speakers needed for a threshold if the recipe was trained on nobody else's speech."""
+LEAVE_OUT_FOLDS, MOST_LEAVE_OUT_SPEAKERS = 3, 60
 
 
 class Condition(NamedTuple):
-    """A kind of clip. Strangers score differently in each."""
+    """A test condition. Each has its own impostor distribution, and so its own thresholds."""
 
     telephone: bool
+    """Whether the clip is in the telephone band."""
     with_text: bool
+    """Whether the clip's text is known."""
     long: bool
+    """Whether the clip holds more speech than a short probe."""
 
 
 class ImpostorTrials:
-    """Scores the probes of each condition once, when it is first asked about."""
+    """Estimates each condition's impostor distribution on first use, by scoring probes."""
 
     def __init__(self, recogniser: Recogniser, enrolment: Corpus) -> None:
         self._recogniser, self._enrolment = recogniser, enrolment
@@ -54,45 +57,49 @@ class ImpostorTrials:
         return self._found[condition]
 
     def _estimate(self, condition: Condition) -> Strangers | None:
-        scores, owners, seconds = self._hear(condition, disguised=False)
+        scores, owners, seconds = self._score_probes(condition, pseudo=False)
         if not len(scores):
             return None
         is_pretrained = any(feature.fingerprint() for feature in self._recogniser.recipe.features)
-        knows_strangers = (self._learns or is_pretrained) and not self._is_in_background
-        fewest = 0 if knows_strangers else FEWEST_WITHOUT_OUTSIDERS
-        disguised = scores[:0], owners[:0]
+        has_outside_data = (self._learns or is_pretrained) and not self._is_in_background
+        fewest = 0 if has_outside_data else FEWEST_WITHOUT_OUTSIDERS
+        pseudo = scores[:0], owners[:0]
         if not self._is_in_background and np.isfinite(scores).sum(1).max() < ENOUGH_SPEAKERS:
-            disguised = self._hear(condition, disguised=True)[:2]
-        return Strangers.estimate(Evidence(scores, owners, *disguised, fewest, seconds))
+            pseudo = self._score_probes(condition, pseudo=True)[:2]
+        return Strangers.estimate(Evidence(scores, owners, *pseudo, fewest, seconds))
 
-    def _hear(self, condition: Condition, disguised: bool) -> tuple[np.ndarray, np.ndarray, float]:
-        """The probes' scores, their owners, and their typical seconds of speech."""
-        corpus = self._corpus(condition, disguised)
+    def _score_probes(
+        self, condition: Condition, pseudo: bool
+    ) -> tuple[np.ndarray, np.ndarray, float]:
+        """The probes' scores, their own speakers' columns, and their median seconds of speech."""
+        corpus = self._corpus(condition, pseudo)
         corpus = corpus if condition.with_text else corpus.without_texts()
-        score = self._rehearse if self._is_in_background else self._recogniser.score
+        score = self._score_left_out if self._is_in_background else self._recogniser.score
         seconds = np.median([facts.speech_seconds for facts in corpus.facts if facts] or [0])
         return score(corpus), probes.owners_of(self._recogniser, corpus.clips), float(seconds)
 
-    def _corpus(self, condition: Condition, disguised: bool) -> Corpus:
-        if (key := (condition.telephone, condition.long, disguised)) not in self._corpora:
+    def _corpus(self, condition: Condition, pseudo: bool) -> Corpus:
+        if (key := (condition.telephone, condition.long, pseudo)) not in self._corpora:
             clips = self._long_probes if condition.long else self._probes
             if condition.telephone:
                 clips = [probes.on_telephone(probe) for probe in clips]
             else:
                 clips = [probe for probe in clips if probe.sample_rate != TELEPHONE_RATE]
-            if disguised:
-                most = LONG_DISGUISED_PROBES if condition.long else DISGUISED_PROBES
-                clips = [copy for probe in probes.evenly(clips, most) for copy in disguises(probe)]
+            if pseudo:
+                most = LONG_PERTURBED_PROBES if condition.long else PERTURBED_PROBES
+                clips = [
+                    copy for probe in probes.evenly(clips, most) for copy in pseudo_impostors(probe)
+                ]
             self._corpora[key] = Corpus(clips)
             self._corpora[key].analyse(self._recogniser.recipe.features)
         return self._corpora[key]
 
-    def _rehearse(self, corpus: Corpus) -> np.ndarray:
-        """A background that has heard a speaker never treats them as a stranger, so each probe
-        meets a recogniser whose background and voices were learnt without its speaker."""
+    def _score_left_out(self, corpus: Corpus) -> np.ndarray:
+        """Scores each probe with a recogniser whose background and voices exclude its speaker,
+        since speakers in the background do not score as strangers do."""
         everyone = self._recogniser.speakers
         scores = np.full((len(corpus), len(everyone)), -np.inf, np.float32)
-        for absent, recogniser in self._rehearsals:
+        for absent, recogniser in self._leave_out_recognisers:
             rows = [row for row, clip in enumerate(corpus.clips) if clip.speaker in absent]
             columns = [everyone.index(speaker) for speaker in recogniser.speakers]
             try:
@@ -102,17 +109,17 @@ class ImpostorTrials:
         return scores
 
     @cached_property
-    def _rehearsals(self) -> list[tuple[list[str], Recogniser]]:
+    def _leave_out_recognisers(self) -> list[tuple[list[str], Recogniser]]:
         recipe, background = self._recogniser.recipe, self._recogniser.background
         speakers, found = self._speakers, []
         if background.corpus is None or len(speakers) <= FEWEST_WITHOUT_OUTSIDERS:
             return []
         heard = background.heard(self._enrolment)
-        for turn in range(REHEARSALS):
-            absent = speakers[turn::REHEARSALS]
+        for fold in range(LEAVE_OUT_FOLDS):
+            absent = speakers[fold::LEAVE_OUT_FOLDS]
             present = set(speakers) - set(absent)
-            unheard = [owner for name in heard.keys() - present for owner in heard[name]]
-            rest, others = probes.takes_of(self._enrolment, present), background.without(unheard)
+            left_out = [owner for name in heard.keys() - present for owner in heard[name]]
+            rest, others = probes.takes_of(self._enrolment, present), background.without(left_out)
             with suppress(InputError):
                 trained = Recogniser.train(recipe, rest, background=others, seed=background.seed)
                 found.append((absent, trained))
@@ -120,7 +127,7 @@ class ImpostorTrials:
 
     @cached_property
     def _is_in_background(self) -> bool:
-        """Whether the background has heard any of the speakers whose takes are the evidence."""
+        """Whether the background was trained on any of the sampled speakers."""
         background = self._recogniser.background
         if not self._learns or not background.roster.speakers:
             return False
@@ -133,7 +140,7 @@ class ImpostorTrials:
 
     @cached_property
     def _speakers(self) -> list[str]:
-        return self._sample[:MOST_REHEARSED] if self._is_in_background else self._sample
+        return self._sample[:MOST_LEAVE_OUT_SPEAKERS] if self._is_in_background else self._sample
 
     @cached_property
     def _probes(self) -> list[Clip]:

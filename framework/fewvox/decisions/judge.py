@@ -1,4 +1,4 @@
-"""A judge: thresholds that follow from a false-alarm rate and the enrolled speakers' recordings."""
+"""Accept or reject decisions at a given false-alarm rate."""
 
 from collections.abc import Callable, Iterator
 from itertools import product, starmap
@@ -17,43 +17,50 @@ from fewvox.pipeline.recogniser import Recogniser
 
 UNKNOWN = -1
 LONGER = 1.2
-"""A clip counts as long from this many times the speech of a probe."""
-HALF_SETTLED_SECONDS = 2.0
-"""A score settles as t / (t + this) with t seconds of speech, and a stranger's may rise with it."""
+"""A clip counts as long from this many times the speech duration of a short probe."""
+HALF_SATURATION_SECONDS = 2.0
+"""Impostor scores are assumed to rise with t seconds of speech as t / (t + this)."""
 RISE_RATE = 0.02
 MOST_RISE = 2.0
 
 
 class NoThresholdError(InputError):
-    """There is too little evidence of how strangers score."""
+    """There are too few enrolled speakers, or too little speech, to estimate a threshold."""
 
 
 class Judge:
-    """Decides whether a score from `Recogniser.score` is high enough for a name."""
+    """Sets thresholds on the scores of `Recogniser.score` for a given false-alarm rate.
+
+    In each method, `scores` is the clips × speakers matrix that the recogniser gave for `corpus`,
+    and `false_alarms` is the share of strangers' clips that may be accepted.
+    """
 
     def __init__(self, expect: Callable[[Condition], Strangers | None]) -> None:
+        """Internal: call `train` or `from_bytes` to make a judge."""
         self._expect = expect
 
     @classmethod
     def train(cls, recogniser: Recogniser, enrolment: Corpus) -> Self:
-        """Uses the enrolment speech alone. The work for a kind of clip is done when the first of
-        them is judged."""
+        """Estimates impostor scores from `enrolment`, the speech that `recogniser` enrolled. Each
+        test condition (band, text, duration) is estimated when it is first needed."""
         return cls(ImpostorTrials(recogniser, enrolment).strangers)
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
+        """Restores a judge from the output of `to_bytes`."""
         stored = msgspec.json.decode(data, type=dict[str, Strangers | None])
         return cls(lambda condition: stored[_name(condition)])
 
     def to_bytes(self) -> bytes:
-        """JSON, for every kind of clip."""
+        """The estimates for every test condition, as JSON."""
         conditions = starmap(Condition, product((False, True), repeat=len(Condition._fields)))
         return msgspec.json.encode({_name(each): self._expect(each) for each in conditions})
 
     def name(
         self, corpus: Corpus, scores: np.ndarray, false_alarms: float = IDENTIFY_FALSE_ALARMS
     ) -> np.ndarray:
-        """Each clip's place in `recogniser.speakers`, or `UNKNOWN`."""
+        """Open-set identification: each clip's index in `recogniser.speakers`, or −1
+        (`fewvox.decisions.UNKNOWN`) if its best score does not exceed the threshold."""
         accepted = scores.max(1) > self.thresholds(corpus, scores, false_alarms)
         return np.where(accepted, scores.argmax(1), UNKNOWN)
 
@@ -64,7 +71,8 @@ class Judge:
         false_alarms: float,
         claimed: np.ndarray | int | None = None,
     ) -> np.ndarray:
-        """What each clip's best score must exceed, or its score for the `claimed` speaker."""
+        """The threshold for each clip's best score or, for verification, for its score against the
+        speaker at index `claimed`. It is infinite for a clip with no score."""
         check_rate(false_alarms)
         places = np.broadcast_to(scores.argmax(1) if claimed is None else claimed, len(scores))
         thresholds = np.full(len(scores), np.inf)
@@ -76,10 +84,10 @@ class Judge:
                     "or use a recipe with a background of other people, such as voice; "
                     "--closed-set needs none"
                 )
-            chances = np.ones(len(rows))
+            trials = np.ones(len(rows))
             if claimed is None:
-                chances = np.maximum(np.isfinite(scores[rows]).sum(1) * strangers.independence, 1)
-            rates = -np.expm1(np.log1p(-false_alarms) / chances)
+                trials = np.maximum(np.isfinite(scores[rows]).sum(1) * strangers.independence, 1)
+            rates = -np.expm1(np.log1p(-false_alarms) / trials)
             thresholds[rows] = strangers.thresholds(scores[rows], places[rows], rates)
             longer = rows[seconds[rows] > LONGER * strangers.seconds]
             if len(longer) and (long := self._expect(condition._replace(long=True))):
@@ -89,7 +97,8 @@ class Judge:
         return thresholds
 
     def twins(self, corpus: Corpus, scores: np.ndarray, owners: np.ndarray) -> set[tuple[int, int]]:
-        """The pairs of speakers who seem to be one person, from their own clips."""
+        """Pairs of indices of speakers who seem to be one person enrolled twice. `corpus` holds
+        enrolled speakers' clips, and `owners` is the index of each clip's speaker."""
         return {
             pair
             for condition, rows in _by_condition(corpus, scores)
@@ -116,11 +125,13 @@ def _by_condition(corpus: Corpus, scores: np.ndarray) -> Iterator[tuple[Conditio
 def _rise(
     short: Strangers, long: Strangers, scores: np.ndarray, places: np.ndarray, seconds: np.ndarray
 ) -> np.ndarray:
-    """How much higher strangers score in clips of those lengths than in short probes. Long probes
-    are few, so they are asked only about one mild rate."""
-    start, end, settled = (
-        time / (time + HALF_SETTLED_SECONDS)
+    """How much to raise the threshold for clips of these durations. Long probes are few, so they
+    are compared with short ones only at `RISE_RATE`."""
+    start, end, saturation = (
+        time / (time + HALF_SATURATION_SECONDS)
         for time in (LONGER * short.seconds, long.seconds, seconds)
     )
     low, high = (each.thresholds(scores, places, RISE_RATE) for each in (short, long))
-    return np.minimum((settled - start) / max(end - start, 1e-6), MOST_RISE) * (high - low).clip(0)
+    return np.minimum((saturation - start) / max(end - start, 1e-6), MOST_RISE) * (high - low).clip(
+        0
+    )

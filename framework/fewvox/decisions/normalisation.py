@@ -1,13 +1,14 @@
-"""A score's standing: how far it is above what the clip's other scores predict for a stranger.
+"""T-norm across the enrolled speakers, shrunk towards no change in small galleries.
 
-A stranger's score is modelled as μ + a + e, where a belongs to the clip and e to the pair. From
-the clip's m other scores, with sum S of their deviations from μ and scatter Q about their mean,
+An impostor score is modelled as μ + a + e, where a is the clip's offset and e is the trial's
+residual. From the clip's m other scores, with sum S of their deviations from μ and scatter Q about
+their mean,
 
     expected = μ + A·S / (m·A + E)
     variance = (E + A·E / (m·A + E)) · (ν + Q / E) / (ν + m − 1)
 
-where A and E are the variances of a and e. Among many speakers this standardises each clip across
-them. With one speaker it leaves the score as it is, apart from its scale.
+where A and E are the variances of a and e. The normalised score is (score − expected) / √variance.
+With many speakers this is T-norm; with one it is the same shift and scale for every clip.
 """
 
 from typing import Self
@@ -20,17 +21,17 @@ PRIOR_SCORES = 12
 LEAST_PAIR_SHARE = 1e-4
 
 
-class Spread(msgspec.Struct, frozen=True):
-    """μ, A and E."""
+class ScoreModel(msgspec.Struct, frozen=True):
+    """The parameters μ, A and E of the impostor scores."""
 
     mean: float
     clip_variance: float
     pair_variance: float
 
     @classmethod
-    def of(cls, strangers: np.ndarray) -> Self | None:
-        """From clips × speakers, where minus infinity is no score. None if they never vary."""
-        scores = np.ma.masked_invalid(strangers.astype(float))
+    def of(cls, impostors: np.ndarray) -> Self | None:
+        """Fits clips × speakers, where minus infinity is no score. None if they never vary."""
+        scores = np.ma.masked_invalid(impostors.astype(float))
         if scores.count() < 2 or not (total := float(scores.var())):
             return None
         freedom = int(np.maximum(scores.count(1) - 1, 0).sum())
@@ -41,19 +42,19 @@ class Spread(msgspec.Struct, frozen=True):
         return cls(float(scores.mean()), total - within, within)
 
     def predict(self, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each score's mean and deviation if it were a stranger's, given the rest of its row."""
+        """Each trial's impostor mean and standard deviation, given the clip's other scores."""
         scored = np.isfinite(scores)
         deviations = np.where(scored, scores.astype(float) - self.mean, 0)
         others = np.maximum(scored.sum(1, keepdims=True) - 1, 0)
         sums = deviations.sum(1, keepdims=True) - deviations
         squares = np.square(deviations).sum(1, keepdims=True) - np.square(deviations)
         scatter = np.maximum(squares - np.square(sums) / np.maximum(others, 1), 0)
-        trust = self.clip_variance / (others * self.clip_variance + self.pair_variance)
-        variance = (1 + trust) * (PRIOR_SCORES * self.pair_variance + scatter)
+        shrinkage = self.clip_variance / (others * self.clip_variance + self.pair_variance)
+        variance = (1 + shrinkage) * (PRIOR_SCORES * self.pair_variance + scatter)
         variance /= PRIOR_SCORES + np.maximum(others - 1, 0)
-        return self.mean + trust * sums, np.sqrt(variance)
+        return self.mean + shrinkage * sums, np.sqrt(variance)
 
-    def standings(self, scores: np.ndarray) -> np.ndarray:
-        """Each score, in deviations above what was predicted."""
+    def normalise(self, scores: np.ndarray) -> np.ndarray:
+        """Each score, in standard deviations above its predicted impostor mean."""
         expected, deviation = self.predict(scores)
         return (scores - expected) / deviation

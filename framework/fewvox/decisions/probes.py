@@ -33,7 +33,7 @@ def probe_budget(recogniser: Recogniser) -> int:
 
 
 def some_speakers(speakers: Iterable[str], most: int) -> list[str]:
-    """A sample that depends on nothing but the names."""
+    """At most `most` speakers, chosen by a hash of their names."""
     return sorted(speakers, key=lambda speaker: seed_bits(0, speaker).tolist())[:most]
 
 
@@ -44,7 +44,7 @@ def evenly(items: Sequence[Item], most: int) -> list[Item]:
 
 
 def takes_of(enrolment: Corpus, speakers: Iterable[str]) -> Corpus:
-    """Those speakers' usable takes, in canonical order. Nobody else's are decoded."""
+    """Those speakers' usable takes, in canonical order. No others are decoded."""
     wanted = set(speakers)
     takes = enrolment.subset(i for i, clip in enumerate(enrolment.clips) if clip.speaker in wanted)
     takes.analyse()
@@ -79,7 +79,7 @@ def cut_probes(recogniser: Recogniser, takes: Sequence[Clip], most: int) -> list
 
 
 def join_probes(recogniser: Recogniser, takes: Sequence[Clip]) -> list[Clip]:
-    """Long probes: each speaker's short ones end to end. They overlap if speakers are few."""
+    """Long probes, made by concatenating a speaker's short ones. With few speakers they overlap."""
     speakers = len({take.speaker for take in takes})
     short, joined = cut_probes(recogniser, takes, JOINED_PROBES * speakers), []
     for places in indices_by((probe.speaker, probe.sample_rate) for probe in short).values():
@@ -95,13 +95,13 @@ def join_probes(recogniser: Recogniser, takes: Sequence[Clip]) -> list[Clip]:
 
 
 def on_telephone(probe: Clip) -> Clip:
-    """The probe, cut to the telephone band."""
+    """The probe, resampled to the telephone band."""
     samples = soxr.resample(probe.samples, probe.sample_rate, TELEPHONE_RATE)
     return replace(probe, samples=samples, sample_rate=TELEPHONE_RATE)
 
 
 def owners_of(recogniser: Recogniser, probes: Sequence[Clip]) -> np.ndarray:
-    """Each probe's own speaker, as a place in `recogniser.speakers`."""
+    """The index in `recogniser.speakers` of each probe's own speaker."""
     places = {speaker: place for place, speaker in enumerate(recogniser.speakers)}
     return np.array([places[probe.speaker or ""] for probe in probes], np.intp)
 

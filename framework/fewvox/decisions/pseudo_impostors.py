@@ -1,8 +1,8 @@
-"""Disguises: a speaker's own recording turned into another voice in the same surroundings.
+"""Pseudo-impostors: a speaker's recording, speed-perturbed into another voice on the same channel.
 
-Playing it at another speed moves the pitch and the formants, but also the colour of the microphone
-and of the noise. So each band is then given back the levels that it had: its k-th loudest frame
-becomes as loud as the original's k-th loudest.
+A change of speed moves the pitch and the formants, but also the spectrum of the channel and the
+noise. Histogram equalisation undoes the latter: in each band, the k-th loudest frame is given the
+level of the original's k-th loudest.
 """
 
 from dataclasses import replace
@@ -19,16 +19,16 @@ BAND_BINS = 9
 LEAST_POWER = 1e-12
 
 
-def disguises(clip: Clip) -> list[Clip]:
-    """One for each of `SPEEDS`, from a clip that holds mono samples."""
+def pseudo_impostors(clip: Clip) -> list[Clip]:
+    """One clip for each of `SPEEDS`, from a clip that holds mono samples."""
     assert clip.samples is not None
     assert clip.sample_rate
     hop = round(HOP_SECONDS * clip.sample_rate)
     ranked = np.sort(_band_powers(_spectra(clip.samples, hop)), axis=0)
-    return [replace(clip, samples=_disguise(clip.samples, speed, ranked, hop)) for speed in SPEEDS]
+    return [replace(clip, samples=_perturb(clip.samples, speed, ranked, hop)) for speed in SPEEDS]
 
 
-def _disguise(samples: np.ndarray, speed: float, ranked: np.ndarray, hop: int) -> np.ndarray:
+def _perturb(samples: np.ndarray, speed: float, ranked: np.ndarray, hop: int) -> np.ndarray:
     # The images that linear interpolation leaves fill the top band, which slowing would empty.
     played = np.interp(np.arange(0, len(samples), speed), np.arange(len(samples)), samples)
     spectra = _spectra(played.astype(np.float32), hop)

@@ -8,7 +8,7 @@ LEAST_FALSE_ALARMS = 1e-6
 
 
 def check_rate(false_alarms: float) -> float:
-    """The rate, if it is one."""
+    """Returns the rate, or raises `InputError` if it is out of range."""
     if not LEAST_FALSE_ALARMS <= false_alarms < 1:
         raise InputError(
             f"the false-alarm rate must be at least {LEAST_FALSE_ALARMS:g} and below 1, "

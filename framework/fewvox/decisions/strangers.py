@@ -1,4 +1,4 @@
-"""How high strangers stand, estimated without one: from the enrolled and from their disguises."""
+"""The distribution of strangers' scores, estimated from impostor and pseudo-impostor trials."""
 
 from typing import NamedTuple, Self
 
@@ -7,60 +7,64 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fewvox.decisions import curves
-from fewvox.decisions.normalisation import Spread
+from fewvox.decisions.normalisation import ScoreModel
 
 FEWEST_SCORES = 4
-SPEAKERS_FOR_SPREAD = 4
-"""With fewer, a clip has too few rivals to show its own share of the variance."""
+SPEAKERS_FOR_CLIP_VARIANCE = 4
+"""With fewer speakers, the score model is fitted to the pseudo-impostor trials."""
 FALSE_TWINS, FALSE_OUTLIERS = 0.05, 0.3
-"""How many ordinary pairs in a gallery may be reported as one person, or left out as outliers."""
+"""The expected number of distinct pairs in a gallery that are reported as twins (one person under
+two names), or dropped from the fit as outliers."""
 FEWEST_COMPARISONS = 40
 
 
 class Evidence(NamedTuple):
-    """Scores as clips × speakers, where minus infinity is no score."""
+    """Scores of the probes and their pseudo-impostors: clips × speakers, minus infinity if none."""
 
     enrolled: np.ndarray
     owners: np.ndarray
-    """The column of each enrolled clip's own speaker."""
-    disguised: np.ndarray
-    disguisers: np.ndarray
+    """The column of each probe's own speaker."""
+    pseudo: np.ndarray
+    pseudo_owners: np.ndarray
+    """The column of the speaker from whom each pseudo-impostor was made."""
     fewest_speakers: int = 0
-    """How many must have met each other before there is an estimate."""
+    """How many speakers must have impostor trials for there to be an estimate."""
     seconds: float = 0.0
 
 
 class Strangers(msgspec.Struct, frozen=True):
-    """What is expected of strangers, for one kind of clip."""
+    """The estimated distribution of strangers' scores in one condition."""
 
     seconds: float
-    """The speech in a typical probe."""
-    spread: Spread
+    """The median speech duration of the probes."""
+    model: ScoreModel = msgspec.field(name="spread")
     curve: list[float]
     independence: float
-    """The share of a clip's speakers that count as separate chances of a false alarm."""
-    twin_standing: float
-    """Two names seem to be one person if most of their clips stand this high with each other."""
+    """The effective number of independent trials of a clip, as a share of its trials."""
+    twin_threshold: float = msgspec.field(name="twin_standing")
+    """Two speakers are twins if most of their normalised scores against each other exceed this."""
 
     @classmethod
     def estimate(cls, evidence: Evidence) -> Self | None:
-        """None if there is too little evidence. Pairs who may be one person are left out."""
-        rivals = without_owners(evidence.enrolled, evidence.owners)
-        if not (first := cls._fit(rivals, evidence, FALSE_OUTLIERS)):
+        """Fits twice, the second time without trials between twins. None if there are too few."""
+        impostors = without_owners(evidence.enrolled, evidence.owners)
+        if not (first := cls._fit(impostors, evidence, FALSE_OUTLIERS)):
             return None
         for one, other in first.twins(evidence.enrolled, evidence.owners):
-            rivals[evidence.owners == one, other] = rivals[evidence.owners == other, one] = -np.inf
-        return cls._fit(rivals, evidence, FALSE_TWINS) or first
+            impostors[evidence.owners == one, other] = impostors[
+                evidence.owners == other, one
+            ] = -np.inf
+        return cls._fit(impostors, evidence, FALSE_TWINS) or first
 
     def thresholds(self, scores: np.ndarray, places: np.ndarray, rates: ArrayLike) -> np.ndarray:
-        """What each clip's score at its place must exceed, for that rate with one speaker."""
-        expected, deviation = (at(part, places) for part in self.spread.predict(scores))
-        return expected + deviation * curves.standing_at(self.curve, rates)
+        """Each clip's raw-score threshold for the speaker at `places`, at a rate per trial."""
+        expected, deviation = (at(part, places) for part in self.model.predict(scores))
+        return expected + deviation * curves.score_at(self.curve, rates)
 
     def twins(self, scores: np.ndarray, owners: np.ndarray) -> list[tuple[int, int]]:
-        """The pairs of speakers who seem to be one person, from their own clips' scores."""
-        standings = self.spread.standings(without_owners(scores, owners))
-        votes = np.sign(standings - self.twin_standing) * np.isfinite(standings)
+        """The pairs of speakers who seem to be one person, from the scores of their probes."""
+        normalised = self.model.normalise(without_owners(scores, owners))
+        votes = np.sign(normalised - self.twin_threshold) * np.isfinite(normalised)
         tallies = {owner: votes[owners == owner].sum(0) for owner in np.unique(owners).tolist()}
         return sorted(
             {
@@ -72,44 +76,42 @@ class Strangers(msgspec.Struct, frozen=True):
         )
 
     @classmethod
-    def _fit(cls, rivals: np.ndarray, evidence: Evidence, false_twins: float) -> Self | None:
-        enrolled, owners, disguised, disguisers, fewest_speakers, seconds = evidence
-        met = np.isfinite(rivals)
-        speakers = int(met.any(0).sum()) if met.sum() >= FEWEST_SCORES else 0
-        has_disguises = np.isfinite(at(disguised, disguisers)).sum() >= FEWEST_SCORES
-        if speakers < max(fewest_speakers, not has_disguises):
+    def _fit(cls, impostors: np.ndarray, evidence: Evidence, false_twins: float) -> Self | None:
+        enrolled, owners, pseudo, pseudo_owners, fewest_speakers, seconds = evidence
+        scored = np.isfinite(impostors)
+        speakers = int(scored.any(0).sum()) if scored.sum() >= FEWEST_SCORES else 0
+        has_pseudo = np.isfinite(at(pseudo, pseudo_owners)).sum() >= FEWEST_SCORES
+        if speakers < max(fewest_speakers, not has_pseudo):
             return None
-        few = has_disguises and speakers < SPEAKERS_FOR_SPREAD
-        if not (spread := Spread.of(_levelled(disguised, disguisers) if few else rivals)):
+        few = has_pseudo and speakers < SPEAKERS_FOR_CLIP_VARIANCE
+        if not (model := ScoreModel.of(_levelled(pseudo, pseudo_owners) if few else impostors)):
             return None
-        standings = spread.standings(rivals)
-        real = _finite(standings)
-        if has_disguises:
-            own = _finite(at(spread.standings(enrolled), owners))
-            guess = curves.from_disguises(
-                _finite(at(spread.standings(disguised), disguisers)), own, real
+        normalised = model.normalise(impostors)
+        real = _finite(normalised)
+        if has_pseudo:
+            own = _finite(at(model.normalise(enrolled), owners))
+            prior = curves.from_pseudo_impostors(
+                _finite(at(model.normalise(pseudo), pseudo_owners)), own, real
             )
-            if guess is None or not (speakers or curves.admits(guess, own)):
+            if prior is None or not (speakers or curves.accepts_targets(prior, own)):
                 return None
-            curve = (
-                curves.blend(guess, curves.measured(real, speakers), speakers)
-                if speakers
-                else guess
-            )
+            curve = prior
+            if speakers:
+                curve = curves.blend(prior, curves.empirical(real, speakers), speakers)
         else:
-            guess, curve = curves.from_body(real), curves.measured(real, speakers)
+            prior, curve = curves.robust_line(real), curves.empirical(real, speakers)
         comparisons = max(len(np.unique(owners)) * speakers, FEWEST_COMPARISONS)
-        twin_standing = float(curves.standing_at(guess, false_twins / comparisons))
-        return cls(seconds, spread, curve.tolist(), _independence(standings), twin_standing)
+        twin_threshold = float(curves.score_at(prior, false_twins / comparisons))
+        return cls(seconds, model, curve.tolist(), _independence(normalised), twin_threshold)
 
 
 def at(scores: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """One score of each clip."""
+    """Each row's score in the column that `places` gives."""
     return scores[np.arange(len(scores)), places]
 
 
 def without_owners(scores: np.ndarray, owners: np.ndarray) -> np.ndarray:
-    """The scores that each clip would have had if its speaker were a stranger."""
+    """The impostor scores: each clip's target score is replaced by minus infinity."""
     return np.where(np.arange(scores.shape[1]) == owners[:, None], -np.inf, scores)
 
 
@@ -118,17 +120,17 @@ def _finite(values: np.ndarray) -> np.ndarray:
 
 
 def _levelled(scores: np.ndarray, owners: np.ndarray) -> np.ndarray:
-    """With the owners' scores lowered to the level of the others', so as to compare clips."""
+    """Shifts the scores in the `owners` columns to the mean of the rest."""
     own, others = _finite(at(scores, owners)), _finite(without_owners(scores, owners))
     levelled = scores.astype(float)
     levelled[np.arange(len(scores)), owners] -= own.mean() - others.mean() if len(others) else 0
     return levelled
 
 
-def _independence(standings: np.ndarray) -> float:
-    """A stranger who is like one speaker is often like another too, and is named only once."""
-    real, clips = _finite(standings), int(np.isfinite(standings).any(1).sum())
+def _independence(normalised: np.ndarray) -> float:
+    """Distinct clips per trial among the highest scores: a clip is falsely named only once."""
+    real, clips = _finite(normalised), int(np.isfinite(normalised).any(1).sum())
     if (count := clips // 10) < 10:
         return 1.0
-    high = standings >= np.partition(real, -count)[-count]
+    high = normalised >= np.partition(real, -count)[-count]
     return float(high.any(1).sum() / high.sum())

@@ -3,7 +3,7 @@ import pytest
 from scipy import signal
 
 from fewvox.decisions.probes import on_telephone
-from fewvox.decisions.pseudo_impostors import SPEEDS, disguises
+from fewvox.decisions.pseudo_impostors import SPEEDS, pseudo_impostors
 from fewvox.synthetic import speech_clips
 
 
@@ -19,8 +19,8 @@ def colour(clip):
 
 
 @pytest.mark.parametrize("band", [lambda clip: clip, on_telephone], ids=["wide", "telephone"])
-def test_a_disguise_moves_the_pitch_but_keeps_the_microphone(band):
+def test_a_pseudo_impostor_moves_the_pitch_but_keeps_the_microphone(band):
     clip = band(speech_clips([1])[0])
-    for speed, disguise in zip(SPEEDS, disguises(clip), strict=True):
-        assert pitch(disguise) / pitch(clip) == pytest.approx(speed, rel=0.08)
-        np.testing.assert_allclose(colour(disguise), colour(clip), atol=3)
+    for speed, impostor in zip(SPEEDS, pseudo_impostors(clip), strict=True):
+        assert pitch(impostor) / pitch(clip) == pytest.approx(speed, rel=0.08)
+        np.testing.assert_allclose(colour(impostor), colour(clip), atol=3)

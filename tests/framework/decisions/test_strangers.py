@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from fewvox.decisions.curves import DISGUISE_RATE
-from fewvox.decisions.normalisation import PRIOR_SCORES, Spread
+from fewvox.decisions.curves import PSEUDO_IMPOSTOR_RATE
+from fewvox.decisions.normalisation import PRIOR_SCORES, ScoreModel
 from fewvox.decisions.strangers import Evidence, Strangers
 
 
@@ -27,9 +27,9 @@ def accepted(model, scores, rate):
     return np.mean(scores[:, 0] > bars)
 
 
-def test_the_spread_recovers_both_variances():
-    spread = Spread.of(strangers(np.random.default_rng(0), 4000, 5, level=-70))
-    found = spread.mean, spread.clip_variance, spread.pair_variance
+def test_the_score_model_recovers_both_variances():
+    model = ScoreModel.of(strangers(np.random.default_rng(0), 4000, 5, level=-70))
+    found = model.mean, model.clip_variance, model.pair_variance
     assert found == pytest.approx((-70, 4, 1), rel=0.06)
 
 
@@ -41,7 +41,7 @@ def test_a_prediction_is_the_conditional_normal_distribution(speakers):
     variance = covariance[0, 0] - weights @ covariance[1:, 0]
     scatter = np.var(scores[1:]) * (speakers - 1) if speakers > 1 else 0
     variance *= (PRIOR_SCORES + scatter / 1.5) / (PRIOR_SCORES + max(speakers - 2, 0))
-    expected, deviation = Spread(-3, 4, 1.5).predict(np.append(scores, -np.inf)[None])
+    expected, deviation = ScoreModel(-3, 4, 1.5).predict(np.append(scores, -np.inf)[None])
     assert expected[0, 0] == pytest.approx(-3 + weights @ (scores[1:] + 3))
     assert deviation[0, 0] ** 2 == pytest.approx(variance)
 
@@ -58,17 +58,17 @@ def test_the_rate_asked_for_is_met_whatever_the_shape(shape, rate):
     assert rate / 3 < accepted(model, strangers(rng, 40_000, 30, noise=noise), rate) < 1.5 * rate
 
 
-def test_a_lone_speaker_is_judged_by_disguises_alone():
+def test_a_lone_speaker_is_judged_by_pseudo_impostors_alone():
     rng = np.random.default_rng(2)
     level, deviation = 30, 5**0.5
-    typical = level + deviation * stats.norm.isf(DISGUISE_RATE)
+    typical = level + deviation * stats.norm.isf(PSEUDO_IMPOSTOR_RATE)
     owners = np.zeros(200, int)
     lone = Evidence(
         strangers(rng, 200, 1, level + 12), owners, strangers(rng, 200, 1, typical), owners
     )
     assert 0.02 < accepted(Strangers.estimate(lone), strangers(rng, 5000, 1, level), 0.05) < 0.07
     assert Strangers.estimate(lone._replace(fewest_speakers=3)) is None
-    assert Strangers.estimate(lone._replace(enrolled=lone.disguised + 1)) is None
+    assert Strangers.estimate(lone._replace(enrolled=lone.pseudo + 1)) is None
 
 
 def test_one_person_under_two_names_does_not_raise_the_threshold():
@@ -92,14 +92,15 @@ def test_scores_that_never_vary_give_no_estimate():
     st.integers(1, 9), st.integers(0, 30), st.integers(0, 12), st.floats(1e-6, 1e6), st.floats(0, 1)
 )
 def test_thresholds_are_finite_ordered_and_follow_the_scale(
-    speakers, clips, disguises, scale, gaps
+    speakers, clips, pseudo_impostors, scale, gaps
 ):
     rng = np.random.default_rng(clips)
     plain = evidence(rng, speakers, clips)._replace(
-        disguised=strangers(rng, disguises, speakers), disguisers=np.arange(disguises) % speakers
+        pseudo=strangers(rng, pseudo_impostors, speakers),
+        pseudo_owners=np.arange(pseudo_impostors) % speakers,
     )
     plain.enrolled[rng.random(plain.enrolled.shape) < gaps] = -np.inf
-    scaled = plain._replace(enrolled=plain.enrolled * scale, disguised=plain.disguised * scale)
+    scaled = plain._replace(enrolled=plain.enrolled * scale, pseudo=plain.pseudo * scale)
     if model := Strangers.estimate(plain):
         rates = np.array([0.9, 0.05, 0.01, 1e-6])
         scores, places = strangers(rng, 1, speakers).repeat(4, 0), np.zeros(4, int)
