@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewvox.core.clips import Clip
+from fewvox.core.stft import overlap_add, stft, synthesis_frames
 
 SAMPLE_RATE = 16000
 WORDS = ("sila", "noma", "resu")
@@ -160,22 +161,13 @@ def _speak(
 
     phase = np.cumsum(np.pad(pitch.ravel(), (0, 1), "edge").repeat(_HOP)) / SAMPLE_RATE
     pulses = np.diff(np.floor(phase), prepend=0) * np.sqrt(SAMPLE_RATE / voice.pitch_hertz)
-    source = (1 - breath) * _spectra(pulses) / (1 + _HERTZ / 700)
-    source += 0.5 * breath * _spectra(rng.standard_normal(len(phase)))
+    source = (1 - breath) * stft(pulses, _HOP) / (1 + _HERTZ / 700)
+    source += 0.5 * breath * stft(rng.standard_normal(len(phase)), _HOP)
     tract = sum(
         1 / np.hypot(1, 2 * (_HERTZ - formant) / bandwidth) ** 1.5
         for formant, bandwidth in zip(formants, _BANDWIDTHS, strict=True)
     )
     room = _colour(0.12 * variation, rng)
-    pieces = np.fft.irfft(source * tract * voice.timbre * room) * _window()
+    pieces = synthesis_frames(source * tract * voice.timbre * room)
     pieces *= loudness / pieces.std(axis=1, keepdims=True)
-    return np.pad(pieces[:, :_HOP].ravel(), (0, _HOP)) + np.pad(pieces[:, _HOP:].ravel(), (_HOP, 0))
-
-
-def _spectra(samples: np.ndarray) -> np.ndarray:
-    pieces = np.lib.stride_tricks.sliding_window_view(samples, 2 * _HOP)[::_HOP]
-    return np.fft.rfft(pieces * _window())
-
-
-def _window() -> np.ndarray:
-    return np.sin(np.pi * (np.arange(2 * _HOP) + 0.5) / (2 * _HOP))
+    return overlap_add(pieces)

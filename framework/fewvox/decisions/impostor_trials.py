@@ -9,6 +9,7 @@ import numpy as np
 from fewvox.core.bands import TELEPHONE_RATE
 from fewvox.core.clips import Clip
 from fewvox.core.errors import InputError
+from fewvox.core.sequences import evenly
 from fewvox.decisions import probes
 from fewvox.decisions.pseudo_impostors import pseudo_impostors
 from fewvox.decisions.strangers import Evidence, Strangers
@@ -87,9 +88,8 @@ class ImpostorTrials:
                 clips = [probe for probe in clips if probe.sample_rate != TELEPHONE_RATE]
             if pseudo:
                 most = LONG_PERTURBED_PROBES if condition.long else PERTURBED_PROBES
-                clips = [
-                    copy for probe in probes.evenly(clips, most) for copy in pseudo_impostors(probe)
-                ]
+                chosen = evenly(len(clips), most)
+                clips = [copy for index in chosen for copy in pseudo_impostors(clips[index])]
             self._corpora[key] = Corpus(clips)
             self._corpora[key].analyse(self._recogniser.recipe.features)
         return self._corpora[key]

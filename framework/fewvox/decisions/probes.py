@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 import soxr
@@ -11,12 +10,10 @@ from fewvox.audio import load_audio
 from fewvox.core.bands import TELEPHONE_RATE
 from fewvox.core.clips import Clip
 from fewvox.core.seeds import seed_bits
-from fewvox.core.sequences import indices_by
+from fewvox.core.sequences import evenly, indices_by
 from fewvox.pipeline.features.corpus import Corpus
 from fewvox.pipeline.features.decoding import decoding_rate
 from fewvox.pipeline.recogniser import Recogniser
-
-Item = TypeVar("Item")
 
 PROBE_SECONDS = 2.0
 PHRASE_SECONDS = 10.0
@@ -35,12 +32,6 @@ def probe_budget(recogniser: Recogniser) -> int:
 def some_speakers(speakers: Iterable[str], most: int) -> list[str]:
     """At most `most` speakers, chosen by a hash of their names."""
     return sorted(speakers, key=lambda speaker: seed_bits(0, speaker).tolist())[:most]
-
-
-def evenly(items: Sequence[Item], most: int) -> list[Item]:
-    """At most that many, from all along the sequence."""
-    count = min(most, len(items))
-    return [items[(2 * step + 1) * len(items) // (2 * count)] for step in range(count)]
 
 
 def takes_of(enrolment: Corpus, speakers: Iterable[str]) -> Corpus:
@@ -73,7 +64,7 @@ def cut_probes(recogniser: Recogniser, takes: Sequence[Clip], most: int) -> list
         parts = np.array_split(audio.samples, max(pieces, 1))
         probes[index] = [
             Clip(take.id, None, take.speaker, take.text, 0, None, None, part, audio.sample_rate)
-            for part in map(np.copy, evenly(parts, count))
+            for part in (parts[piece].copy() for piece in evenly(len(parts), count))
         ]
     return [probe for group in probes for probe in group]
 
@@ -86,10 +77,10 @@ def join_probes(recogniser: Recogniser, takes: Sequence[Clip]) -> list[Clip]:
         first = short[places[0]]
         samples = np.hstack([np.asarray(short[place].samples) for place in places])
         length = round(LONG_SECONDS * (first.sample_rate or 0))
-        starts = range(0, max(len(samples) - length, 0) + 1, length // 8)
+        starts = np.arange(0, max(len(samples) - length, 0) + 1, length // 8)
         joined += [
             replace(first, samples=samples[start : start + length].copy())
-            for start in evenly(starts, max(1, FEWEST_LONG_PROBES // speakers))
+            for start in starts[evenly(len(starts), max(1, FEWEST_LONG_PROBES // speakers))]
         ]
     return joined
 

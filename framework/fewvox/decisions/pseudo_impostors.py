@@ -11,6 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from fewvox.core.clips import Clip
+from fewvox.core.stft import overlap_add, stft, synthesis_frames
 
 SPEEDS = (0.72, 0.8, 1.25, 1.39)
 HOP_SECONDS = 0.016
@@ -24,29 +25,20 @@ def pseudo_impostors(clip: Clip) -> list[Clip]:
     assert clip.samples is not None
     assert clip.sample_rate
     hop = round(HOP_SECONDS * clip.sample_rate)
-    ranked = np.sort(_band_powers(_spectra(clip.samples, hop)), axis=0)
+    ranked = np.sort(_band_powers(stft(np.pad(clip.samples, hop), hop)), axis=0)
     return [replace(clip, samples=_perturb(clip.samples, speed, ranked, hop)) for speed in SPEEDS]
 
 
 def _perturb(samples: np.ndarray, speed: float, ranked: np.ndarray, hop: int) -> np.ndarray:
     # The images that linear interpolation leaves fill the top band, which slowing would empty.
     played = np.interp(np.arange(0, len(samples), speed), np.arange(len(samples)), samples)
-    spectra = _spectra(played.astype(np.float32), hop)
+    spectra = stft(np.pad(played.astype(np.float32), hop), hop)
     powers = _band_powers(spectra)
     ranks = powers.argsort(0).argsort(0) * len(ranked) // len(powers)
     gains = np.sqrt(np.take_along_axis(ranked, ranks, 0) / powers)
-    pieces = np.fft.irfft(spectra * gains) * _window(hop)
-    return (pieces[:-1, hop:] + pieces[1:, :hop]).ravel().astype(np.float32)
-
-
-def _spectra(samples: np.ndarray, hop: int) -> np.ndarray:
-    return np.fft.rfft(sliding_window_view(np.pad(samples, hop), 2 * hop)[::hop] * _window(hop))
+    return overlap_add(synthesis_frames(spectra * gains))[hop:-hop].astype(np.float32)
 
 
 def _band_powers(spectra: np.ndarray) -> np.ndarray:
     powers = np.pad(np.square(np.abs(spectra)), ((0, 0), (BAND_BINS // 2,) * 2), "symmetric")
     return sliding_window_view(powers, spectra.shape[1], axis=1).sum(1) + LEAST_POWER
-
-
-def _window(hop: int) -> np.ndarray:
-    return np.sin(np.pi * (np.arange(2 * hop, dtype=np.float32) + 0.5) / (2 * hop))
