@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from math import exp, sqrt
-from statistics import NormalDist
 
 import numpy as np
 
@@ -12,7 +11,7 @@ CONFIDENCE = 0.95
 RESAMPLES = 2000
 SIGN_PATTERNS = 2**14
 _BLOCK_CELLS = 2**21
-_Z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
+_UPPER_QUANTILE = (1 + CONFIDENCE) / 2
 
 
 def resampled_totals(counts: np.ndarray, seed: int) -> np.ndarray:
@@ -30,11 +29,10 @@ def resampled_totals(counts: np.ndarray, seed: int) -> np.ndarray:
 
 def percentile_interval(estimates: np.ndarray, speakers: int) -> Interval:
     """The percentile interval, widened as Student's t widens a normal one for a small sample."""
+    from scipy.special import ndtr, stdtrit
+
     freedom = max(speakers - 1, 1)
-    student = (
-        _Z + (_Z**3 + _Z) / (4 * freedom) + (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / (96 * freedom**2)
-    )
-    tail = NormalDist().cdf(-student * sqrt(speakers / freedom))
+    tail = ndtr(-stdtrit(freedom, _UPPER_QUANTILE) * sqrt(speakers / freedom))
     ordered = np.sort(estimates)
     outside = int(tail * len(ordered))
     return float(ordered[outside]), float(ordered[-1 - outside])
@@ -51,9 +49,12 @@ def at_least_wilsons(interval: Interval, rate: float, total: float) -> Interval:
 
     Resampling alone would claim certainty when there is one speaker, or no error.
     """
+    from scipy.special import ndtri
+
+    z = float(ndtri(_UPPER_QUANTILE))
     low, high = min(interval[0], rate), max(interval[1], rate)
-    centre = (rate * total + _Z**2 / 2) / (total + _Z**2)
-    reach = _Z * sqrt(rate * (1 - rate) * total + _Z**2 / 4) / (total + _Z**2)
+    centre = (rate * total + z**2 / 2) / (total + z**2)
+    reach = z * sqrt(rate * (1 - rate) * total + z**2 / 4) / (total + z**2)
     return max(0.0, min(low, centre - reach)), min(1.0, max(high, centre + reach))
 
 

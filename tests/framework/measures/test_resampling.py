@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 from fewvox.measures import difference_interval, holm_adjusted, rate_interval, sign_flip_p_value
+from fewvox.measures.resampling import percentile_interval
 
 
 @pytest.mark.parametrize("speakers", [8, 40])
@@ -22,6 +23,13 @@ def test_interval_covers_the_true_rate_when_errors_cluster_by_speaker(speakers):
 def test_one_speaker_gets_wilsons_interval(errors):
     wilson = stats.binomtest(errors, 50).proportion_ci(method="wilson")
     assert rate_interval(np.array([errors]), np.array([50])) == pytest.approx(tuple(wilson))
+
+
+@pytest.mark.parametrize("speakers", [5, 6, 30])
+def test_normal_resamples_give_students_interval(speakers):
+    estimates = stats.norm.ppf((np.arange(10**6) + 0.5) / 10**6)
+    expected = stats.t.interval(0.95, speakers - 1, scale=np.sqrt(speakers / (speakers - 1)))
+    assert percentile_interval(estimates, speakers) == pytest.approx(expected, abs=1e-3)
 
 
 def test_difference_interval_matches_scipys_bootstrap():
