@@ -3,11 +3,46 @@
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import fewvox
-from fewvox_cli.options import DeviceKind
+from fewvox_cli import options
+from fewvox_cli.printing import print_json, say
+
+
+@dataclass(frozen=True)
+class Running:
+    """The options that most commands end with."""
+
+    plugins: options.Plugins = None
+    seed: options.Seed = 0
+    device: options.Device = None
+    as_json: options.Json = False
+    quiet: options.Quiet = False
+
+    def working(self) -> AbstractContextManager["fewvox.Registry"]:
+        return working(self.plugins, self.device, quiet=self.quiet)
+
+    @contextmanager
+    def gallery(self, path: Path) -> Iterator["fewvox.Gallery"]:
+        with self.working() as registry:
+            yield fewvox.Gallery(path, registry)
+
+    def done(self, result: dict[str, Any], message: str) -> None:
+        """Prints `result` as JSON if that was asked for, or else says `message`."""
+        if self.as_json:
+            print_json(result)
+        elif not self.quiet:
+            say(message)
+
+
+@dataclass(frozen=True)
+class Enrolling(Running):
+    """`Running`, for the commands whose seed defaults to the gallery's."""
+
+    seed: options.GallerySeed = None  # type: ignore[assignment]
 
 
 @contextmanager
@@ -20,7 +55,7 @@ def with_plugins(plugins: list[Path] | None) -> Iterator["fewvox.Registry"]:
 @contextmanager
 def working(
     plugins: list[Path] | None = None,
-    device: DeviceKind | None = None,
+    device: options.DeviceKind | None = None,
     *,
     quiet: bool = False,
     dask: str | None = None,

@@ -1,6 +1,5 @@
 """The options that every experiment takes, and the outputs that they ask for."""
 
-import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -118,18 +117,3 @@ class Experiment:
                 problems += error.problems
         if problems:
             raise InputError(*problems)
-
-
-def experiment_command(command: Callable[..., None]) -> Callable[..., None]:
-    """Shows Typer the fields of `Experiment` in place of the command's first parameter."""
-    shared = inspect.signature(Experiment).parameters
-    _, *own = inspect.signature(command).parameters.values()
-
-    def run(**values: object) -> None:
-        command(Experiment(**{name: values.pop(name) for name in shared}), **values)  # type: ignore[arg-type]
-
-    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*shared.values(), *own)]
-    run.__name__, run.__doc__ = command.__name__, command.__doc__
-    run.__annotations__ = {each.name: each.annotation for each in parameters}
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    return run

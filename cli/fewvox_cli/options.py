@@ -1,8 +1,11 @@
 """Arguments and options that mean the same in every command."""
 
+import inspect
+from collections.abc import Callable
+from dataclasses import is_dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -38,6 +41,9 @@ Plugins = Annotated[
     Option("--plugin", metavar="FILE.py", help="Load hooks from a file.", rich_help_panel=RUNNING),
 ]
 Seed = Annotated[int, Option(help="The same seed gives the same numbers.", rich_help_panel=RUNNING)]
+GallerySeed = Annotated[
+    int | None, Option(help="By default the gallery's, or 0.", rich_help_panel=RUNNING)
+]
 Device = Annotated[
     DeviceKind | None,
     Option(help="Where to compute; by default the best.", rich_help_panel=RUNNING),
@@ -50,6 +56,31 @@ Json = Annotated[bool, Option("--json", help="Print JSON.", rich_help_panel=RUNN
 Quiet = Annotated[
     bool, Option("--quiet", "-q", help="Show no progress or notes.", rich_help_panel=RUNNING)
 ]
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows Typer the fields of each dataclass parameter in its place, as options."""
+    own = inspect.signature(command).parameters
+    groups = {
+        name: inspect.signature(each.annotation).parameters
+        for name, each in own.items()
+        if isinstance(each.annotation, type) and is_dataclass(each.annotation)
+    }
+
+    def run(**values: Any) -> None:
+        for name, fields in groups.items():
+            values[name] = own[name].annotation(**{field: values.pop(field) for field in fields})
+        command(**values)
+
+    parameters = [
+        each.replace(kind=each.KEYWORD_ONLY)
+        for name in own
+        for each in (groups[name].values() if name in groups else [own[name]])
+    ]
+    run.__name__, run.__doc__ = command.__name__, command.__doc__
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return run
 
 
 def one_or_many(sources: list[str] | None) -> str | list[str] | None:

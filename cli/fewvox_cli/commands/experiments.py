@@ -7,13 +7,13 @@ from typer import Argument, Option
 
 import fewvox
 from fewvox_cli import options
-from fewvox_cli.experiment import OUTPUTS, Experiment, experiment_command
+from fewvox_cli.experiment import OUTPUTS, Experiment
 from fewvox_cli.printing import format_table, print_json, say, show
 
 SEARCH = "The search"
 
 
-@experiment_command
+@options.with_groups
 def evaluate(experiment: Experiment, recipe: options.RecipeName) -> None:
     """Enrol speakers, test them, and measure the errors."""
     with experiment.running(recipe) as (loaded,):
@@ -22,7 +22,7 @@ def evaluate(experiment: Experiment, recipe: options.RecipeName) -> None:
     print_results(result, experiment.as_json)
 
 
-@experiment_command
+@options.with_groups
 def compare(
     experiment: Experiment,
     recipes: Annotated[
@@ -36,7 +36,7 @@ def compare(
     print_results(results, experiment.as_json)
 
 
-@experiment_command
+@options.with_groups
 def sweep(
     experiment: Experiment,
     recipe: options.RecipeName,
@@ -58,7 +58,7 @@ def sweep(
     print_results(results, experiment.as_json)
 
 
-@experiment_command
+@options.with_groups
 def fit_mixtures(
     experiment: Experiment,
     output: Annotated[

@@ -1,31 +1,25 @@
 """`gallery list`, `rename`, `remove`, `check` and `refit`."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option, Typer
 
 import fewvox
 from fewvox.decisions.rates import IDENTIFY_FALSE_ALARMS
 from fewvox_cli import options
-from fewvox_cli.commands.recognition import FalseAlarms, GalleryPath, GallerySeed
-from fewvox_cli.context import working
+from fewvox_cli.commands.recognition import FalseAlarms, GalleryPath
+from fewvox_cli.context import Enrolling, Running
 from fewvox_cli.printing import print_json, print_table, say, show
 
 app = Typer(help="Look after a gallery.", no_args_is_help=True)
 
 
 @app.command("list")
-def list_speakers(
-    gallery: GalleryPath,
-    plugins: options.Plugins = None,
-    seed: options.Seed = 0,
-    device: options.Device = None,
-    as_json: options.Json = False,
-    quiet: options.Quiet = False,
-) -> None:
+@options.with_groups
+def list_speakers(gallery: GalleryPath, run: Running) -> None:
     """List the speakers, with their clips and seconds of speech."""
     speakers = fewvox.Gallery(gallery).speakers()
-    if as_json:
+    if run.as_json:
         for entry in speakers:
             print_json(entry.to_json())
     else:
@@ -39,53 +33,47 @@ def list_speakers(
 
 
 @app.command()
+@options.with_groups
 def rename(
     gallery: GalleryPath,
     old: Annotated[str, Argument(metavar="OLD", help="The name now.")],
     new: Annotated[str, Argument(metavar="NEW", help="The name from now on.")],
     merge: Annotated[bool, Option("--merge", help="Join OLD's takes to an existing NEW.")] = False,
-    plugins: options.Plugins = None,
-    seed: options.Seed = 0,
-    device: options.Device = None,
-    as_json: options.Json = False,
-    quiet: options.Quiet = False,
+    *,
+    run: Running,
 ) -> None:
     """Give a speaker another name."""
-    with working(plugins, device, quiet=quiet) as registry:
-        fewvox.Gallery(gallery, registry).rename(old, new, merge=merge)
-    _done({"renamed": old, "to": new}, f"renamed {old} to {new}", as_json, quiet)
+    with run.gallery(gallery) as opened:
+        opened.rename(old, new, merge=merge)
+    run.done({"renamed": old, "to": new}, f"renamed {old} to {new}")
 
 
 @app.command()
+@options.with_groups
 def remove(
     gallery: GalleryPath,
     speakers: Annotated[list[str], Argument(metavar="SPEAKER...", help="Whom to erase.")],
-    plugins: options.Plugins = None,
-    seed: options.Seed = 0,
-    device: options.Device = None,
-    as_json: options.Json = False,
-    quiet: options.Quiet = False,
+    *,
+    run: Running,
 ) -> None:
     """Erase speakers from the file: their names, audio and voices."""
-    with working(plugins, device, quiet=quiet) as registry:
-        fewvox.Gallery(gallery, registry).remove(*speakers)
-    _done({"removed": speakers}, f"erased {', '.join(speakers)}", as_json, quiet)
+    with run.gallery(gallery) as opened:
+        opened.remove(*speakers)
+    run.done({"removed": speakers}, f"erased {', '.join(speakers)}")
 
 
 @app.command()
+@options.with_groups
 def check(
     gallery: GalleryPath,
     false_alarms: FalseAlarms = IDENTIFY_FALSE_ALARMS,
-    plugins: options.Plugins = None,
-    seed: options.Seed = 0,
-    device: options.Device = None,
-    as_json: options.Json = False,
-    quiet: options.Quiet = False,
+    *,
+    run: Running,
 ) -> None:
     """Estimate the error from held-out enrolment speech, and list who is easily confused."""
-    with working(plugins, device, quiet=quiet) as registry:
-        found = fewvox.Gallery(gallery, registry).check(false_alarms=false_alarms)
-    if as_json:
+    with run.gallery(gallery) as opened:
+        found = opened.check(false_alarms=false_alarms)
+    if run.as_json:
         print_json(found.to_json())
         return
     tested = f"{found.speakers_tested} of {found.speakers}"
@@ -103,11 +91,12 @@ def check(
                 for pair in found.confusions
             ],
         )
-    if not quiet:
+    if not run.quiet:
         say("held-out clips share the enrolment's day and microphone; others may do worse")
 
 
 @app.command()
+@options.with_groups
 def refit(
     gallery: GalleryPath,
     named: Annotated[
@@ -120,30 +109,19 @@ def refit(
         bool, Option("--drop-background", help="Discard the background that the gallery was given.")
     ] = False,
     settings: options.Settings = None,
-    plugins: options.Plugins = None,
-    seed: GallerySeed = None,
-    device: options.Device = None,
-    as_json: options.Json = False,
-    quiet: options.Quiet = False,
+    *,
+    run: Enrolling,
 ) -> None:
     """Enrol everyone again from the stored audio, with another recipe, background or settings."""
-    with working(plugins, device, quiet=quiet) as registry:
-        opened = fewvox.Gallery(gallery, registry)
+    with run.gallery(gallery) as opened:
         source = options.one_or_many(background)
         opened.refit(
             recipe or named,
             settings=settings,
             background=source,
-            seed=seed,
+            seed=run.seed,
             pattern=pattern,
             drop_background=drop_background,
         )
         name = opened.recipe.name
-    _done({"recipe": name}, f"refitted {gallery} with {name}", as_json, quiet)
-
-
-def _done(result: dict[str, Any], message: str, as_json: bool, quiet: bool) -> None:
-    if as_json:
-        print_json(result)
-    elif not quiet:
-        say(message)
+    run.done({"recipe": name}, f"refitted {gallery} with {name}")

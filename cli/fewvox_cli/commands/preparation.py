@@ -7,10 +7,10 @@ from typer import Option
 
 import fewvox
 from fewvox_cli import options
-from fewvox_cli.context import working
-from fewvox_cli.printing import print_json, say
+from fewvox_cli.context import Running
 
 
+@options.with_groups
 def features(
     recipe: options.RecipeName,
     sources: options.Sources,
@@ -18,23 +18,19 @@ def features(
     branch: Annotated[str | None, Option(help="The branch to use; by default the first.")] = None,
     settings: options.Settings = None,
     pattern: options.Pattern = None,
-    plugins: options.Plugins = None,
-    seed: options.Seed = 0,
-    device: options.Device = None,
-    as_json: options.Json = False,
-    quiet: options.Quiet = False,
+    *,
+    run: Running,
 ) -> None:
     """Write each clip's frames."""
-    with working(plugins, device, quiet=quiet) as registry:
+    with run.working() as registry:
         loaded = fewvox.load_recipe(recipe, settings, registry)
         frames = fewvox.extract_features(loaded, sources, branch=branch, pattern=pattern)
         clips = fewvox.save_frames(frames, output)
-    if as_json:
-        print_json({"output": str(output), "clips": clips})
-    elif not quiet:
-        say(f"wrote the frames of {clips} clips to {output}")
+    message = f"wrote the frames of {clips} clips to {output}"
+    run.done({"output": str(output), "clips": clips}, message)
 
 
+@options.with_groups
 def train_background(
     recipe: options.RecipeName,
     sources: options.Sources,
@@ -42,19 +38,14 @@ def train_background(
     half: Annotated[bool, Option("--half", help="Store large arrays as float16.")] = False,
     settings: options.Settings = None,
     pattern: options.Pattern = None,
-    plugins: options.Plugins = None,
-    seed: options.Seed = 0,
-    device: options.Device = None,
-    as_json: options.Json = False,
-    quiet: options.Quiet = False,
+    *,
+    run: Running,
 ) -> None:
     """Learn a background from other people's speech, for --background."""
-    with working(plugins, device, quiet=quiet) as registry:
+    with run.working() as registry:
         loaded = fewvox.load_recipe(recipe, settings, registry)
         fewvox.train_background(
-            loaded, sources, output=output, half=half, pattern=pattern, seed=seed
+            loaded, sources, output=output, half=half, pattern=pattern, seed=run.seed
         )
-    if as_json:
-        print_json({"output": str(output), "bytes": output.stat().st_size})
-    elif not quiet:
-        say(f"wrote {output} ({output.stat().st_size / 1e6:.1f} MB)")
+    size = output.stat().st_size
+    run.done({"output": str(output), "bytes": size}, f"wrote {output} ({size / 1e6:.1f} MB)")

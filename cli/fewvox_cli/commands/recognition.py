@@ -1,6 +1,7 @@
 """`enrol`, `identify` and `verify`."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,7 +12,7 @@ import fewvox
 from fewvox.core.text import printable
 from fewvox.decisions.rates import IDENTIFY_FALSE_ALARMS, VERIFY_FALSE_ALARMS
 from fewvox_cli import options
-from fewvox_cli.context import working
+from fewvox_cli.context import Enrolling, Running
 from fewvox_cli.printing import print_json, print_table, say, show
 
 if TYPE_CHECKING:
@@ -26,12 +27,9 @@ Channel = Annotated[int | None, Option(help="One channel, counted from 0; by def
 FalseAlarms = Annotated[
     float, Option(metavar="RATE", help="The share of strangers' clips that may be accepted.")
 ]
-GallerySeed = Annotated[
-    int | None,
-    Option(help="By default the gallery's, or 0.", rich_help_panel=options.RUNNING),
-]
 
 
+@options.with_groups
 def enrol(
     gallery: GalleryPath,
     sources: options.Sources,
@@ -47,15 +45,12 @@ def enrol(
     settings: options.Settings = None,
     pattern: options.Pattern = None,
     channel: Channel = None,
-    plugins: options.Plugins = None,
-    seed: GallerySeed = None,
-    device: options.Device = None,
-    as_json: options.Json = False,
-    quiet: options.Quiet = False,
+    *,
+    run: Enrolling,
 ) -> None:
     """Create a gallery, or add speakers and takes to it."""
-    with working(plugins, device, quiet=quiet) as registry:
-        report = fewvox.Gallery(gallery, registry).enrol(
+    with run.gallery(gallery) as opened:
+        report = opened.enrol(
             sources,
             speaker=speaker,
             text=text,
@@ -64,9 +59,9 @@ def enrol(
             recipe=recipe,
             settings=settings,
             background=options.one_or_many(background),
-            seed=seed,
+            seed=run.seed,
         )
-    if as_json:
+    if run.as_json:
         for entry in report:
             print_json(entry.to_json())
     else:
@@ -79,10 +74,11 @@ def enrol(
         )
     if notes := [note for entry in report for note in entry.warnings]:
         say("\n".join(map(printable, notes)), "warning")
-    if (ignored := sum(entry.ignored for entry in report)) and not quiet:
+    if (ignored := sum(entry.ignored for entry in report)) and not run.quiet:
         say(f"ignored {ignored} of the takes, which the gallery already has")
 
 
+@options.with_groups
 def identify(
     gallery: GalleryPath,
     sources: options.Sources,
@@ -98,30 +94,26 @@ def identify(
     text: Text = None,
     pattern: options.Pattern = None,
     channel: Channel = None,
-    plugins: options.Plugins = None,
-    seed: options.Seed = 0,
-    device: options.Device = None,
-    as_json: options.Json = False,
-    quiet: options.Quiet = False,
+    *,
+    run: Running,
 ) -> None:
     """Name each clip's speaker, or say unknown. A SRC of - reads standard input."""
-    if rttm and as_json:
+    if rttm and run.as_json:
         raise BadParameter("choose one of --rttm and --json")
     if (timeline or rttm) and text:
         raise BadParameter("a timeline takes no --text")
     if timeline or rttm:
-        with working(plugins, device, quiet=True) as registry:
-            opened = fewvox.Gallery(gallery, registry)
+        with replace(run, quiet=True).gallery(gallery) as opened:
             clips = fewvox.read_clips(sources, channel=channel)
             timeline_of = partial(opened.timeline, closed_set=closed_set, false_alarms=false_alarms)
             if rttm:
                 _print_rttm(clips, timeline_of)
             else:
                 for clip in clips:
-                    _print_turns(clip, timeline_of(clip), as_json, titled=len(clips) > 1)
+                    _print_turns(clip, timeline_of(clip), run.as_json, titled=len(clips) > 1)
         return
-    with working(plugins, device, quiet=quiet) as registry:
-        answers = fewvox.Gallery(gallery, registry).identify(
+    with run.gallery(gallery) as opened:
+        answers = opened.identify(
             sources,
             text=text,
             channel=channel,
@@ -139,9 +131,10 @@ def identify(
         )
         for answer in answers
     ]
-    _print(answers, as_json, ["clip", "speaker", "score", "threshold", "candidates"], rows)
+    _print(answers, run.as_json, ["clip", "speaker", "score", "threshold", "candidates"], rows)
 
 
+@options.with_groups
 def verify(
     gallery: GalleryPath,
     speaker: Annotated[str, Argument(metavar="SPEAKER", help="Whom the clip claims to be.")],
@@ -150,15 +143,12 @@ def verify(
     text: Text = None,
     pattern: options.Pattern = None,
     channel: Channel = None,
-    plugins: options.Plugins = None,
-    seed: options.Seed = 0,
-    device: options.Device = None,
-    as_json: options.Json = False,
-    quiet: options.Quiet = False,
+    *,
+    run: Running,
 ) -> None:
     """Accept or reject a claim. The exit status is 0 only if every clip is accepted."""
-    with working(plugins, device, quiet=quiet) as registry:
-        answers = fewvox.Gallery(gallery, registry).verify_each(
+    with run.gallery(gallery) as opened:
+        answers = opened.verify_each(
             speaker, sources, text=text, channel=channel, pattern=pattern, false_alarms=false_alarms
         )
     rows = [
@@ -170,7 +160,7 @@ def verify(
         )
         for answer in answers
     ]
-    _print(answers, as_json, ["clip", "claim", "decision", "score", "threshold"], rows)
+    _print(answers, run.as_json, ["clip", "claim", "decision", "score", "threshold"], rows)
     if not all(answers):
         raise Exit(REJECTED)
 
