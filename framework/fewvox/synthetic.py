@@ -1,8 +1,9 @@
-"""Synthetic voices from a source and a filter, for demonstrations and tests.
+"""Synthetic voices from a source-filter model, for demonstrations and tests.
 
-Speakers and takes are numbered, and each number always gives the same sound for one seed. So
-`takes=range(2)` and `takes=range(2, 5)` are an enrolment and a test of the same speakers, and
-`speakers=range(100, 120)` are strangers. Accuracy on these voices says nothing about real speech.
+`speakers` and `takes` are counts or lists of numbers, and the same numbers and seed always give the
+same audio. So `takes=range(2)` and `takes=range(2, 5)` are an enrolment and a test of the same
+speakers, and `speakers=range(100, 120)` are strangers. Accuracy on these voices says nothing about
+real speech.
 """
 
 import zlib
@@ -58,7 +59,7 @@ def word_clips(
     variation: float = 1.0,
     seed: int = 0,
 ) -> list[Clip]:
-    """Each speaker saying each word in each take: clips with a `speaker` and a `text`.
+    """Text-dependent clips: one for each speaker, word and take, with a `speaker` and a `text`.
 
     `variation` scales how much one take differs from the next; less makes an easier task.
     """
@@ -78,7 +79,7 @@ def speech_clips(
     seconds: float = 3.0,
     seed: int = 0,
 ) -> list[Clip]:
-    """Each speaker babbling for `seconds` in each take: clips with a `speaker` and no `text`."""
+    """Text-independent clips: `seconds` of random syllables for each speaker and take."""
     count = max(2, round(seconds / _SOUND_SECONDS))
 
     def babble(speaker: int, take: int) -> Clip:

@@ -1,4 +1,4 @@
-"""Several results on the same test clips, and which of their differences are real."""
+"""Several results on the same test clips, with paired significance tests."""
 
 import math
 import os
@@ -23,20 +23,23 @@ SIGNIFICANCE = 0.05
 
 @dataclass(frozen=True)
 class Difference:
-    """The second result's rate minus the first's, so that a negative one favours the second."""
+    """A paired comparison of two results, whose labels are `first` and `second`."""
 
     first: str
     second: str
     difference: float
+    """The second's rate minus the first's. A negative value favours the second."""
     interval: Interval
+    """The 95% interval of `difference`, not corrected for multiple comparisons."""
     p_value: float
-    """Corrected by Holm's method for the number of pairs of results, tested or not."""
+    """From a sign-flip test over speakers, Holm-corrected for all pairs of results."""
     significant: bool
+    """Whether `p_value` is below 0.05."""
 
 
 @dataclass(frozen=True, eq=False)
 class Comparison:
-    """What `compare` and `sweep` return. Iterate over it, or index it, for its results."""
+    """The results of `compare` or `sweep`. It can be iterated over and indexed."""
 
     results: Sequence[Result]
 
@@ -51,28 +54,30 @@ class Comparison:
 
     @property
     def varied(self) -> list[str]:
-        """The settings that a sweep varied."""
+        """The names of the swept settings; empty for `compare`."""
         return list(self.results[0].settings)
 
     @property
     def measure(self) -> str:
-        """What results are judged by: `error_rate`, or `eer` for a partial trial list."""
+        """The rate that is compared: `error_rate`, or `eer` for a partial trial list."""
         return "error_rate" if self.results[0].rankings else "eer"
 
     def rate(self, result: Result) -> float:
+        """That result's value of `measure`."""
         return getattr(result, self.measure)
 
     def interval(self, result: Result) -> Interval:
+        """The 95% interval of that result's `measure`."""
         return getattr(result, f"{self.measure}_interval")
 
     @property
     def best(self) -> Result:
-        """The result with the lowest rate, and of equals the first."""
+        """The result with the lowest rate; the first, if several tie."""
         return min(self.results, key=self.rate)
 
     @cached_property
     def differences(self) -> list[Difference]:
-        """Every pair of recipes; for a sweep, the best point against each of the others."""
+        """Tests of every pair of recipes; for a sweep, of the best point against each other."""
         best = self.best
         pairs = (
             [(best, other) for other in self.results if other is not best]
@@ -98,7 +103,7 @@ class Comparison:
         return differences
 
     def to_dict(self) -> dict[str, Any]:
-        """The object that `--json` prints."""
+        """The results and differences as a dict, as `--json` prints them."""
         return {
             "results": [result.to_dict() for result in self.results],
             "measure": self.measure,
@@ -113,27 +118,32 @@ class Comparison:
 
 @dataclass(frozen=True, eq=False)
 class MixtureSearch(Comparison):
-    """What `fit_mixtures` returns: every point it tried, and the line through the winners."""
+    """The result of `fit_mixtures`: every point tried, and a line fitted to the best ones.
+
+    The line gives `slope` · t + `intercept` mixture components for t seconds of enrolment speech.
+    """
 
     winners: Sequence[tuple[float, int]]
-    """The best number of mixtures for each number of seconds."""
+    """Each duration in seconds, with the number of components that did best at it."""
     slope: float
     intercept: float
     longest_seconds: float
-    """The most speech that any speaker has: how far the line is extrapolated."""
+    """The longest enrolment of any speaker, to which the line is extrapolated."""
     recipe: "Recipe"
     """The searched recipe, with the line as its mixture rule."""
 
     @cached_property
     def differences(self) -> list[Difference]:
-        """None: the search asks which count is best at each duration, not which point is."""
+        """Always empty: a search runs no significance tests."""
         return []
 
     def save_recipe(self, path: str | os.PathLike[str]) -> None:
+        """Writes `recipe` as a TOML file."""
         with atomic_write(path) as temporary:
             temporary.write_text(self.recipe.to_toml(), encoding="utf-8")
 
     def to_dict(self) -> dict[str, Any]:
+        """The results, the line and the recipe as a dict, as `--json` prints them."""
         return {
             "results": [result.to_dict() for result in self.results],
             "winners": [{"seconds": time, "mixtures": count} for time, count in self.winners],

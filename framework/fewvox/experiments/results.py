@@ -1,4 +1,4 @@
-"""What one recipe achieved on one set of recordings."""
+"""The result of evaluating one recipe."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -14,40 +14,50 @@ TOP_COUNTS = (1, 3, 5, 10)
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """Scores and their measures. Rates are fractions, and a measure that does not apply is None."""
+    """One recipe's scores and measures. Rates are fractions; a measure that does not apply is None.
+
+    Intervals are 95% bootstrap intervals that resample the test speakers.
+    """
 
     recipe: str
+    """The recipe's name."""
     trials: Trials = field(repr=False)
     rankings: Rankings | None = field(repr=False)
-    """None for a trial list that does not set every clip against every speaker."""
+    """None for a trial list that does not pair every clip with every speaker."""
     parameters_per_voice: float
+    """The mean number of learnt parameters in an enrolled model."""
     seconds: Mapping[str, float]
+    """The time spent in each stage: `features`, `enrol` and `score`."""
     seed: int = 0
     settings: Mapping[str, Any] = field(default_factory=dict)
-    """The values that a sweep gave this result."""
+    """The values of the swept settings at this point of a sweep."""
     open_set: OpenSet | None = None
+    """The open-set rates, if `strangers` were given."""
     unscored: Sequence[str] = ()
-    """Why each test clip with no score has none. They count as errors."""
+    """A message for each test clip that has no score. Such clips count as errors."""
     provenance: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    """What is needed to repeat it: the recipe, seed, versions, device and a hash of the data."""
     caveats: Sequence[str] = ()
-    """Each way in which a score depends on more than its own voice and clip."""
+    """Warnings that a trial's score depends on more than its own enrolment and test clip."""
 
     @property
     def label(self) -> str:
-        """What tells this result from the others of its comparison or sweep."""
+        """The swept settings, or else the recipe's name."""
         return ", ".join(f"{key}={value}" for key, value in self.settings.items()) or self.recipe
 
     @property
     def speakers(self) -> int:
+        """The number of enrolled speakers."""
         return len(self.trials.enrolled)
 
     @property
     def tests(self) -> int:
+        """The number of test clips."""
         return len(self.trials.clips)
 
     @cached_property
     def error_rate(self) -> float | None:
-        """The share of test clips whose best-scoring speaker is wrong."""
+        """The closed-set identification error: the share of clips whose best speaker is wrong."""
         return float((self.rankings.ranks > 1).mean()) if self.rankings else None
 
     @cached_property
@@ -58,6 +68,7 @@ class Result:
 
     @property
     def eer(self) -> float | None:
+        """The equal error rate, pooled over all trials."""
         return self.trials.curve.eer if self.trials.curve else None
 
     @cached_property
@@ -71,23 +82,24 @@ class Result:
 
     @property
     def min_dcf(self) -> float | None:
+        """The minimum normalised detection cost, with a target prior of 0.01 and equal costs."""
         return self.trials.curve.min_dcf() if self.trials.curve else None
 
     @cached_property
     def cllr(self) -> float | None:
-        """Means something only for a recipe that calibrates its scores."""
+        """The log-likelihood-ratio cost in bits. Meaningful only for calibrated scores."""
         trials = self.trials
         return measures.cllr(trials.targets, trials.nontargets) if trials.curve else None
 
     @property
     def top_n(self) -> dict[int, float]:
-        """The share of clips whose speaker is among the best N."""
+        """Top-N accuracy for N = 1, 3, 5 and 10, up to the number of speakers."""
         rankings = self.rankings
         return {n: rankings.top(n) for n in TOP_COUNTS if n <= self.speakers} if rankings else {}
 
     @property
     def per_speaker(self) -> dict[str, dict[str, int]]:
-        """The `errors` and `tests` of each speaker who was tested."""
+        """Each tested speaker's numbers of identification `errors` and of `tests`."""
         if self.rankings is None:
             return {}
         counts = zip(self.rankings.speakers, *self.rankings.errors_by_speaker(), strict=True)
@@ -98,7 +110,7 @@ class Result:
         }
 
     def to_dict(self) -> dict[str, Any]:
-        """The object that `--json` prints."""
+        """The measures as a dict, as `--json` prints them."""
         return {
             "recipe": self.recipe,
             **({"settings": dict(self.settings)} if self.settings else {}),

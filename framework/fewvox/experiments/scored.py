@@ -1,4 +1,4 @@
-"""The scores of an experiment beside the right answers, seen as rankings and as trials."""
+"""An experiment's scores with their labels, for identification and for verification."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,29 +12,32 @@ from fewvox import measures
 
 @dataclass(frozen=True, eq=False)
 class Rankings:
-    """Every test clip against every enrolled speaker."""
+    """Identification scores: every test clip against every enrolled speaker."""
 
     speakers: Sequence[str]
     clips: Sequence[str]
+    """The test clips' ids."""
     scores: np.ndarray
     """Clips × speakers. Minus infinity where a pair has no score."""
     truth: np.ndarray
-    """The column of each clip's own speaker."""
+    """The column of each clip's true speaker."""
 
     @cached_property
     def ranks(self) -> np.ndarray:
+        """The true speaker's rank for each clip, from 1; infinite if unscored. Ties are errors."""
         return measures.true_ranks(self.scores, self.truth)
 
     @cached_property
     def guesses(self) -> np.ndarray:
+        """The column of each clip's best-scoring speaker, or −1 if it has no score."""
         return measures.best_guesses(self.scores, self.truth)
 
     def top(self, count: int) -> float:
-        """The share of clips whose own speaker is among the `count` best."""
+        """Top-N accuracy: the share of clips whose true speaker is among the `count` best."""
         return float(np.mean(self.ranks <= count))
 
     def errors_by_speaker(self) -> tuple[np.ndarray, np.ndarray]:
-        """How many of each speaker's clips were wrong, and how many there were."""
+        """Each speaker's number of misidentified clips, and number of clips."""
         return (
             np.bincount(self.truth[self.ranks > 1], minlength=len(self.speakers)),
             np.bincount(self.truth, minlength=len(self.speakers)),
@@ -43,20 +46,23 @@ class Rankings:
 
 @dataclass(frozen=True, eq=False)
 class Trials:
-    """Claims that a test clip is an enrolled voice. The arrays have one entry for each claim."""
+    """Verification trials with their scores. Each array has one entry for each trial."""
 
     enrolled: Sequence[str]
+    """The names on the enrolment side, into which `enrolled_index` points."""
     clips: Sequence[str]
+    """The test clips' ids, into which `clip_index` points."""
     enrolled_index: np.ndarray
     clip_index: np.ndarray
     is_target: np.ndarray
     scores: np.ndarray
+    """Minus infinity for a trial with no score."""
     speaker: np.ndarray
-    """A number for whoever is speaking in the test clip: the unit that intervals resample."""
+    """A number for the test clip's true speaker. Intervals resample these speakers."""
 
     @classmethod
     def pooled(cls, rankings: Rankings) -> Self:
-        """Every scored pair. A clip's own speaker stays in even with no score, as a miss."""
+        """A trial for every scored pair. An unscored target trial is kept, as a miss."""
         counted = np.isfinite(rankings.scores)
         counted[np.arange(len(counted)), rankings.truth] = True
         clips, speakers = counted.shape
@@ -77,21 +83,24 @@ class Trials:
 
     @property
     def targets(self) -> np.ndarray:
+        """The scores of the target trials."""
         return self.scores[self.is_target]
 
     @property
     def nontargets(self) -> np.ndarray:
+        """The scores of the non-target trials."""
         return self.scores[~self.is_target]
 
     @cached_property
     def curve(self) -> measures.DetectionCurve | None:
-        """None unless there are trials of both kinds."""
+        """The DET curve. None unless there are both target and non-target trials."""
         if self.is_target.all() or not self.is_target.any():
             return None
         return measures.DetectionCurve.from_scores(self.targets, self.nontargets)
 
     def as_rankings(self) -> Rankings | None:
-        """The same scores, if the trials name every pair once and each clip has one target."""
+        """The scores as a matrix. None unless every pair occurs once and each clip has one
+        target."""
         shape = len(self.clips), len(self.enrolled)
         if len(self.scores) != shape[0] * shape[1]:
             return None
@@ -104,7 +113,8 @@ class Trials:
         return Rankings(self.enrolled, self.clips, scores, owners.argmax(axis=1))
 
     def errors_by_speaker(self, eer: float) -> tuple[np.ndarray, np.ndarray]:
-        """Each speaker's errors and trials at the EER's threshold, both kinds weighing alike."""
+        """Each speaker's errors and trials at the threshold whose false-alarm rate is `eer`,
+        weighted so that targets and non-targets count equally overall."""
         threshold = np.quantile(self.nontargets, 1 - eer, method="higher")
         weights = np.where(self.is_target, np.sum(~self.is_target), np.sum(self.is_target))
         wrong = (self.scores > threshold) != self.is_target

@@ -1,4 +1,4 @@
-"""What a gallery answers."""
+"""What the methods of `Gallery` return."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -6,14 +6,14 @@ from typing import Any
 
 class _Result:
     def to_json(self) -> dict[str, Any]:
-        """The fields, as `--json` prints them. `error` is left out unless there is one."""
+        """The fields as a dict, as `--json` prints them. `error` is omitted if there is none."""
         fields = asdict(self)  # type: ignore[call-overload]
         return {name: value for name, value in fields.items() if value or name != "error"}
 
 
 @dataclass(frozen=True)
 class Speaker(_Result):
-    """What a gallery holds of one person."""
+    """An enrolled speaker: the name, the number of clips, their speech and their distinct texts."""
 
     speaker: str
     clips: int
@@ -23,48 +23,57 @@ class Speaker(_Result):
 
 @dataclass(frozen=True)
 class Enrolment(Speaker):
-    """A speaker after an enrolment."""
+    """A speaker's totals after `Gallery.enrol`, and what that call changed."""
 
     added: int
+    """How many clips were added."""
     ignored: int
-    """Takes that the gallery already had."""
+    """How many clips were skipped because the gallery already had them."""
     advice: str | None
-    """What more speech would help, if any."""
+    """What further speech to enrol, or None if there is enough."""
     warnings: tuple[str, ...]
+    """Possible faults, such as clipping, or a clip that sounds like another speaker."""
 
 
 @dataclass(frozen=True)
 class Candidate:
+    """An enrolled speaker, with a clip's score against them."""
+
     speaker: str
     score: float
 
 
 @dataclass(frozen=True)
 class Identification(_Result):
-    """`speaker` is None for a stranger, and for a clip with an `error`."""
+    """The result of identifying one clip, whose id is `clip`."""
 
     clip: str
     speaker: str | None = None
+    """None for a stranger, and for a clip with an `error`."""
     score: float | None = None
-    """The best candidate's score, whether or not it was high enough."""
+    """The best candidate's score, whether or not it passed the threshold."""
     threshold: float | None = None
-    """What that score had to exceed. It depends on how the other speakers scored."""
+    """What `score` had to exceed; it varies from clip to clip. None with `closed_set`."""
     speech_seconds: float | None = None
     candidates: tuple[Candidate, ...] = ()
+    """The `top` best-scoring speakers, best first."""
     error: str | None = None
+    """Why the clip could not be scored."""
 
 
 @dataclass(frozen=True)
 class Verification(_Result):
-    """True if the claim is accepted."""
+    """The decision on a claim that the clip with id `clip` is `speaker`. Truthy if accepted."""
 
     clip: str
     speaker: str
     accepted: bool = False
     score: float | None = None
     threshold: float | None = None
+    """What `score` had to exceed; it varies from clip to clip."""
     speech_seconds: float | None = None
     error: str | None = None
+    """Why the clip could not be scored."""
 
     def __bool__(self) -> bool:
         return self.accepted
@@ -72,34 +81,43 @@ class Verification(_Result):
 
 @dataclass(frozen=True)
 class Turn(_Result):
-    """One person's speech, in seconds from the start. `speaker` is None for a stranger."""
+    """A stretch of one person's speech, in seconds from the start of the recording."""
 
     start: float
     end: float
     speaker: str | None
+    """None for a stranger."""
     score: float
+    """The mean of the best candidate's score over the turn's windows."""
 
 
 @dataclass(frozen=True)
 class Confusion:
-    """How many of `speaker`'s held-out clips went to `rival`, and their mean lead over them."""
+    """A speaker and the `rival` for whom they are most easily mistaken."""
 
     speaker: str
     rival: str
     clips: int
+    """How many held-out clips `speaker` has."""
     mistaken: int
+    """On how many of them `rival` scored highest."""
     margin: float
+    """The mean of `speaker`'s score minus `rival`'s on those clips."""
 
 
 @dataclass(frozen=True)
 class Check(_Result):
-    """Errors on held-out enrolment speech. Rates are None where nothing could be measured."""
+    """Error rates from cross-validation on a gallery's enrolment speech."""
 
     recipe: str
     speakers: int
     speakers_tested: int
+    """How many of the enrolled `speakers` had speech held out."""
     tests: int
+    """How many held-out clips were scored."""
     error_rate: float | None
-    """The share of clips whose best-scoring speaker is wrong."""
+    """The closed-set identification error. None if only one speaker is enrolled."""
     accepted_and_right: float | None
+    """The share of clips that were named correctly in the open set. None with no threshold."""
     confusions: tuple[Confusion, ...]
+    """The most easily confused pairs, worst first."""

@@ -1,4 +1,8 @@
-"""The numerical kernels that models and features are built from: pure, float32, log-domain."""
+"""Pure float32 functions for building features and models. Probabilities are in the log domain.
+
+Shapes are fixed under `jit`, so frames are padded, with a `mask` or `weights` that is zero on the
+padding. Likewise a codebook or mixture has `capacity` slots, of which `used` marks those filled.
+"""
 
 from fewvox.kernels.blocks import LOG_ZERO, fold_blocks, map_blocks, matmul, safe_log, thin
 from fewvox.kernels.codebooks import (

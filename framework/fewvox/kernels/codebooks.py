@@ -15,10 +15,11 @@ SPLIT_SPREAD = 0.2
 """How far a split cell's halves start from its mean, in deviations of its widest dimension."""
 STEPS_PER_SPLIT = 2
 NURSERY = 32
+"""A large codebook grows to this size in smaller arrays first."""
 
 
 class Codebook(NamedTuple):
-    """Codewords, with the spread and the weight of the frames in their cells."""
+    """A VQ codebook: each cell's centroid, variances and total frame weight."""
 
     codewords: Float[Array, "capacity dim"]
     variances: Float[Array, "capacity dim"]
@@ -26,6 +27,7 @@ class Codebook(NamedTuple):
 
     @property
     def used(self) -> Bool[Array, " capacity"]:
+        """Which slots hold a codeword."""
         return self.counts > TINY_COUNT
 
 
@@ -34,7 +36,7 @@ def squared_distances(
     codewords: Float[Array, "*cells dim"],
     used: Bool[Array, "*cells"] | None = None,
 ) -> Float[Array, "*cells frames"]:
-    """From every codeword to every frame, as one matrix product. An unused codeword is `FAR`."""
+    """Squared Euclidean distances from every codeword to every frame; 1e30 where not `used`."""
     flat = codewords.reshape(-1, codewords.shape[-1])
     present = jnp.ones(len(flat), bool) if used is None else used.reshape(-1)
     centre = weighted_mean(flat, present.astype(flat.dtype))
@@ -48,7 +50,7 @@ def _centred_distances(values: Array, codewords: Array, used: Array) -> Array:
 
 
 def first_least(distances: Float[Array, "cells *rest"]) -> Int[Array, "*rest"]:
-    """`argmin` over the first axis, as two plain reductions, which a CPU runs far faster."""
+    """`argmin` over the first axis, but faster on a CPU. A tie goes to the lowest index."""
     cells = jax.lax.broadcasted_iota(distances.dtype, distances.shape, 0)
     return jnp.where(distances == distances.min(0), cells, len(distances) - 1).min(0).astype(int)
 
@@ -56,7 +58,7 @@ def first_least(distances: Float[Array, "cells *rest"]) -> Int[Array, "*rest"]:
 def least_few(
     distances: Float[Array, "cells frames"], count: int
 ) -> tuple[Int[Array, "frames count"], Float[Array, "frames count"]]:
-    """Each frame's `count` least cells, least first, and their values. Faster than a sort."""
+    """The indices and values of each frame's `count` smallest distances, in increasing order."""
 
     def take_least(left: Array, _: None) -> tuple[Array, tuple[Array, Array]]:
         least = first_least(left)
@@ -71,7 +73,7 @@ def nearest_codeword(
     codewords: Float[Array, "cells *books dim"],
     used: Bool[Array, "cells *books"] | None = None,
 ) -> Int[Array, "frames *books"]:
-    """Each frame's symbol, in one codebook or in several at once."""
+    """The index of each frame's nearest codeword, in one codebook or in several at once."""
     return map_blocks(
         lambda block: jnp.moveaxis(first_least(squared_distances(block, codewords, used)), -1, 0),
         values,
@@ -81,7 +83,8 @@ def nearest_codeword(
 def nearest_codewords(
     values: Float[Array, "frames dim"], codebook: Codebook, count: int
 ) -> tuple[Int[Array, "frames count"], Float[Array, "frames count"]]:
-    """Each frame's `count` nearest codewords, nearest first, and its squared distances to them."""
+    """The indices of each frame's `count` nearest codewords, and their squared distances,
+    sorted."""
 
     def search(block: Array) -> tuple[Array, Array]:
         cells, least = least_few(squared_distances(block, codebook.codewords, codebook.used), count)
@@ -97,11 +100,11 @@ def kmeans(
     size: ArrayLike | None = None,
     iterations: int = 5,
 ) -> Codebook:
-    """`size` codewords in a codebook of `capacity`, with no randomness.
+    """Trains `size` codewords (by default `capacity`) by LBG splitting, deterministically.
 
-    It starts from the mean. Vacant places, whether never filled or emptied, are filled by splitting
-    the cells with the most distortion, so the codebook doubles until it is full. `iterations` more
-    steps of Lloyd's algorithm follow. With too few distinct frames, places stay unused.
+    Starting from the mean, the cells with the most distortion are split until `size` slots are
+    filled; a cell that empties is refilled in the same way. `iterations` more steps of Lloyd's
+    algorithm follow. `size` may be traced. With too few distinct frames, some slots stay unused.
     """
     weights = weights.astype(values.dtype)
     # Unlike the weighted mean, the first frame is shared when one input has many sets of weights.

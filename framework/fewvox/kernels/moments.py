@@ -12,12 +12,14 @@ TINY_COUNT = 1e-6
 
 
 class Moments(NamedTuple):
-    """For each cell, Σw·[x², x, 1] over its frames."""
+    """Zeroth-, first- and second-order statistics of each cell (a codeword or a Gaussian)."""
 
     totals: Float[Array, "*cells terms"]
+    """The weighted sum of [x², x, 1] over the cell's frames."""
 
     @property
     def counts(self) -> Float[Array, "*cells"]:
+        """The total weight, or occupancy, of each cell."""
         return self.totals[..., -1]
 
     @property
@@ -35,7 +37,7 @@ class Moments(NamedTuple):
 
 
 def quadratic_terms(values: Float[Array, "*frames dim"]) -> Float[Array, "*frames terms"]:
-    """[x², x, 1], in which Gaussian log densities and squared distances are both linear."""
+    """Each frame x as [x², x, 1], in which diagonal Gaussians' log densities are linear."""
     return jnp.concatenate([values**2, values, jnp.ones_like(values[..., :1])], axis=-1)
 
 
@@ -44,7 +46,8 @@ def gather_moments(
     values: Float[Array, "frames dim"],
     weights: Float[Array, " frames"],
 ) -> Moments:
-    """The moments of each cell, where `share` says how a block's frames divide among the cells."""
+    """Accumulates each cell's statistics. `share` gives the cells' posteriors, or hard assignments,
+    for a block of frames."""
     return Moments(
         fold_blocks(
             lambda block, weight: matmul(share(block) * weight, quadratic_terms(block)),

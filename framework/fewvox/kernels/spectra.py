@@ -11,9 +11,9 @@ from jaxtyping import Array, Bool, Float, Int
 def split_windows(
     samples: Float[Array, " samples"], length: Int[Array, ""], size: int, hop: int
 ) -> tuple[Float[Array, "frames size"], Bool[Array, " frames"]]:
-    """Overlapping windows, and which lie wholly within the first `length` samples.
+    """Frames of `size` samples every `hop`, and a mask of those within the first `length` samples.
 
-    The first always counts, so that even the shortest clip has a frame.
+    The first frame is always valid, so that even the shortest clip has one.
     """
     frames, hops = max(len(samples) - size, 0) // hop + 1, math.ceil(size / hop)
     needed = (frames + hops - 1) * hop
@@ -27,12 +27,12 @@ def split_windows(
 def preemphasise(
     windows: Float[Array, "frames size"], factor: float
 ) -> Float[Array, "frames size"]:
-    """The filter 1 − factor·z⁻¹ within each window, as HTK and Kaldi apply it."""
+    """Applies the filter 1 − factor·z⁻¹ within each frame, as HTK and Kaldi do."""
     return windows - factor * jnp.concatenate([windows[:, :1], windows[:, :-1]], axis=1)
 
 
 def power_spectrum(windows: Float[Array, "frames size"]) -> Float[Array, "frames bins"]:
-    """|FFT|², after padding to a power of two."""
+    """Each frame's squared FFT magnitude, after zero-padding to a power of two."""
     spectrum = jnp.fft.rfft(windows, 1 << (windows.shape[-1] - 1).bit_length())
     return spectrum.real**2 + spectrum.imag**2
 
@@ -40,7 +40,8 @@ def power_spectrum(windows: Float[Array, "frames size"]) -> Float[Array, "frames
 def mel_filters(
     filters: int, bins: int, sample_rate: int, low_hz: float, high_hz: float
 ) -> Float[np.ndarray, "bins filters"]:
-    """Triangles that are evenly spaced, and straight, on the mel scale."""
+    """A triangular mel filter bank, to multiply a power spectrum of `bins` bins by. The triangles
+    are linear in mels and peak at 1."""
     edges = np.linspace(_mel(low_hz), _mel(high_hz), filters + 2)
     mels = _mel(np.linspace(0, sample_rate / 2, bins))[:, None]
     return np.maximum(0, 1 - np.abs(mels - edges[1:-1]) / (edges[1] - edges[0])).astype(np.float32)
@@ -49,7 +50,8 @@ def mel_filters(
 def cosine_transform(
     inputs: int, outputs: int, lifter: int = 0
 ) -> Float[np.ndarray, "inputs outputs"]:
-    """The DCT-II from c0 up, scaled by √(2/inputs) as in HTK, with a sine lifter."""
+    """A DCT-II matrix from c0 up, scaled by √(2/inputs) as in HTK. `lifter` is the length of the
+    sinusoidal lifter, or 0 for none."""
     order = np.arange(outputs)
     basis = np.sqrt(2 / inputs) * np.cos(np.pi / inputs * np.outer(np.arange(inputs) + 0.5, order))
     weights = 1 + lifter / 2 * np.sin(np.pi * order / lifter) if lifter else 1
@@ -59,7 +61,8 @@ def cosine_transform(
 def deltas(
     values: Float[Array, "frames dim"], count: Int[Array, ""], reach: int = 2
 ) -> Float[Array, "frames dim"]:
-    """Regression slopes over 2·reach + 1 frames. The ends of the first `count` frames repeat."""
+    """Delta coefficients, by regression over 2·reach + 1 frames. Only the first `count` frames are
+    real; the first and last of them are repeated at the edges."""
     frames = len(values)
     last = jax.lax.dynamic_slice_in_dim(values, count - 1, 1)
     held = jnp.where(jnp.arange(frames)[:, None] < count, values, last)

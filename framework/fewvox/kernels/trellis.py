@@ -21,7 +21,9 @@ LEAST_TRANSITION = 1e-3
 """Two takes never show every move, and a test may need any of them."""
 
 Emissions = Float[Array, "frames states *batch"]
+"""Each frame's log likelihood in each HMM state. Batch axes come last."""
 Transitions = Float[Array, "3 states *#batch"]
+"""A left-to-right HMM's log probabilities of staying in each state, moving on, and skipping one."""
 
 
 def _batch_last(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -41,12 +43,13 @@ def _batch_last(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def left_to_right(states: int) -> Float[Array, "3 states"]:
-    """Equal odds for every move that stays within the model."""
+    """Uniform log transition probabilities for a left-to-right HMM; see `Transitions`."""
     return reestimate_transitions(jnp.ones((MOVES, states)))
 
 
 def reestimate_transitions(moves: Float[Array, "3 states"]) -> Float[Array, "3 states"]:
-    """Baum-Welch transitions from expected counts. A state never left gets equal odds."""
+    """The Baum-Welch update: floored log transition probabilities from the expected counts that
+    `forward_backward` returns. A state with no counts gets uniform ones."""
     states = moves.shape[1]
     allowed = jnp.arange(MOVES)[:, None] + jnp.arange(states) < states
     moves = jnp.where(allowed, moves, 0)
@@ -58,7 +61,10 @@ def reestimate_transitions(moves: Float[Array, "3 states"]) -> Float[Array, "3 s
 def forward(
     emissions: Emissions, transitions: Transitions, mask: Bool[Array, "frames *#batch"]
 ) -> Float[Array, "*batch"]:
-    """The log likelihood of the real frames, which come first, summed over all paths."""
+    """The forward algorithm: the log likelihood summed over all paths. Padding must come last.
+
+    Paths run from the first state to the last, or to the furthest that a short clip can reach.
+    """
     return _sweep(_log_sum, emissions, transitions, mask)
 
 
@@ -69,9 +75,9 @@ def viterbi(
     start: Float[Array, "states *#batch"] | None = None,
     end: Float[Array, "states *#batch"] | None = None,
 ) -> Float[Array, "*batch"]:
-    """The log likelihood of the best path; its gradient in `emissions` marks that path.
+    """The log likelihood of the best path. Its gradient in `emissions` is the one-hot alignment.
 
-    `start` and `end` give other log weights for the states in which a path may start and end.
+    Paths start and end as in `forward`, unless `start` and `end` give each state a log weight.
     """
     return _sweep(_greatest, emissions, transitions, mask, start, end)
 
@@ -84,9 +90,9 @@ def forward_backward(
     length: Int[Array, " frames"],
     mask: Bool[Array, " frames"],
 ) -> tuple[Float[Array, "frames states"], Float[Array, "3 states"]]:
-    """State posteriors and expected counts of each move, for takes laid end to end.
+    """State posteriors and expected transition counts, for concatenated clips.
 
-    `position` and `length` place each frame within its take, as in `fewvox.Takes`.
+    `position` is each frame's index in its clip and `length` that clip's length, as in `Takes`.
     """
     states, rank = emissions.shape[1], emissions.ndim - 1
     # Only ratios matter here, and small numbers keep their precision along a take.

@@ -1,4 +1,4 @@
-"""How good a set of scores is, and how sure we can be of that. Plain NumPy, on the host.
+"""Error measures, confidence intervals and significance tests, in NumPy on the host.
 
 Everywhere here a higher score means a better match, and minus infinity means no score.
 """

@@ -20,7 +20,10 @@ _BLOCK_TRIALS = 2**20
 
 @dataclass(frozen=True, eq=False)
 class DetectionCurve:
-    """Both error rates at rising thresholds. A trial is accepted when it scores above one."""
+    """A DET curve: the miss and false-alarm rates at each of the increasing `thresholds`.
+
+    A trial is accepted if its score is above the threshold.
+    """
 
     thresholds: np.ndarray
     misses: np.ndarray
@@ -28,7 +31,7 @@ class DetectionCurve:
 
     @classmethod
     def from_scores(cls, targets: np.ndarray, nontargets: np.ndarray) -> Self:
-        """The curve's corners. They lie on either side of each target score."""
+        """The curve of these scores, with a threshold at and just below each target score."""
         targets, nontargets = np.sort(targets), np.sort(nontargets)
         distinct = targets[np.append(True, targets[1:] != targets[:-1]) & np.isfinite(targets)]
         corners = np.stack([np.nextafter(distinct, -np.inf), distinct], axis=1).ravel()
@@ -40,19 +43,20 @@ class DetectionCurve:
 
     @property
     def eer(self) -> float:
-        """The rate at which the curve crosses misses = false alarms."""
+        """The equal error rate, interpolated linearly between thresholds."""
         return float(_crossing(self.misses[None], self.false_alarms[None])[0])
 
     def min_dcf(self, target_prior: float = TARGET_PRIOR) -> float:
-        """The least detection cost at any threshold, where the best fixed answer costs 1."""
+        """The minimum detection cost with equal costs, normalised so that a fixed answer costs
+        1."""
         cost = target_prior * self.misses + (1 - target_prior) * self.false_alarms
         return min(1.0, float(cost.min()) / min(target_prior, 1 - target_prior))
 
 
 def cllr(targets: np.ndarray, nontargets: np.ndarray) -> float:
-    """The cost in bits of reading scores as natural log-likelihood ratios; 1 is no better than 0s.
+    """The log-likelihood-ratio cost in bits, for natural-log scores. All-zero scores cost 1.
 
-    A trial with no score offers no evidence, so it counts as a ratio of one.
+    A trial with no score counts as a score of zero.
     """
 
     def nats(evidence_against: np.ndarray) -> float:

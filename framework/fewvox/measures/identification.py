@@ -8,7 +8,7 @@ NOBODY = -1
 
 
 def true_ranks(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """Where each clip's own speaker comes, counting from 1; infinite if it has no score.
+    """The true speaker's rank for each clip, from 1; infinite if it has no score.
 
     A tie goes against the true speaker, so that the order of enrolment never matters.
     """
@@ -28,16 +28,20 @@ def best_guesses(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class OpenSet:
-    """What happens when the system may also answer "unknown"."""
+    """Open-set identification rates, at the threshold for the default false-alarm rate."""
 
     strangers: int
+    """The number of clips of people who are not enrolled."""
     strangers_named: float
+    """The share of those clips that were given a name: the false-alarm rate."""
     accepted_and_right: float
+    """The share of enrolled speakers' test clips that were given the right name."""
     accepted_and_wrong: float
+    """The share that were given a wrong name. The rest were rejected as unknown."""
 
 
 def open_set_rates(right: np.ndarray, named: np.ndarray, strangers_named: np.ndarray) -> OpenSet:
-    """From which test clips rank their own speaker first, and which clips get a name at all."""
+    """From a flag for each clip: whether its true speaker ranks first, and whether it is named."""
     return OpenSet(
         strangers=len(strangers_named),
         strangers_named=float(strangers_named.mean()),

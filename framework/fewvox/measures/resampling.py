@@ -6,6 +6,7 @@ from math import exp, sqrt
 import numpy as np
 
 Interval = tuple[float, float]
+"""The lower and upper ends of a 95% confidence interval."""
 
 CONFIDENCE = 0.95
 RESAMPLES = 2000
@@ -67,7 +68,7 @@ def difference_interval(extra_errors: np.ndarray, clips: np.ndarray, seed: int =
 
 
 def sign_flip_p_value(extra_errors: np.ndarray, seed: int = 0) -> float:
-    """How often swapping the two systems, speaker by speaker, gives a gap at least as large.
+    """The two-sided p-value of a paired permutation test that swaps the systems for each speaker.
 
     Exact when the systems differ on 14 speakers or fewer, and sampled otherwise.
     """
@@ -91,9 +92,9 @@ def sign_flip_p_value(extra_errors: np.ndarray, seed: int = 0) -> float:
 
 
 def holm_adjusted(p_values: np.ndarray, family: int | None = None) -> np.ndarray:
-    """Holm's correction, which holds the chance of any false finding to the level asked for.
+    """P-values with Holm's correction, which controls the family-wise error rate.
 
-    `family` is how many tests these were picked from, if they are not all.
+    `family` is the total number of tests, if these are only some of them.
     """
     order = np.argsort(p_values)
     adjusted = np.empty(len(order))

@@ -34,7 +34,8 @@ def check_report(path: str | os.PathLike[str]) -> None:
 
 
 def save_report(results: Result | Comparison, path: str | os.PathLike[str]) -> None:
-    """Write a page (`.html`) or tables (`.json`, `.csv`, `.md`), as the extension says."""
+    """Writes a report in the format that the extension of `path` names: a self-contained page with
+    figures (`.html`), or tables (`.json`, `.csv`, `.md`)."""
     check_report(path)
     text = _FORMATS[Path(path).suffix.lower()](results)
     with atomic_write(path) as temporary:
@@ -47,7 +48,7 @@ def check_figures(folder: str | os.PathLike[str]) -> None:
 
 
 def save_figures(results: Result | Comparison, folder: str | os.PathLike[str]) -> list[Path]:
-    """Write each figure of the report as SVG and PNG, and return their paths."""
+    """Writes each figure of the report into `folder`, as SVG and PNG, and returns their paths."""
     from fewvox.report.figures import plots
     from fewvox.report.images import render
 

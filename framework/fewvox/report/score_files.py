@@ -21,9 +21,11 @@ _BLOCK = 2**16
 
 
 def save_scores(results: Result | Comparison, path: str | os.PathLike[str]) -> list[Path]:
-    """Write `enrol test score` lines, or CSV if `path` ends in `.csv`, and return the paths.
+    """Writes each trial's score, and returns the paths of the files.
 
-    A comparison gets a file for each result: `scores.txt` becomes `scores-1-hmvqm.txt` and so on.
+    Lines are Kaldi's `enrol test score`, or CSV with a label if `path` ends in `.csv`. A trial with
+    no score gets −1e30. A comparison gets a file for each result: `scores.txt` becomes
+    `scores-1-hmvqm.txt` and so on.
     """
     path = Path(path)
     if isinstance(results, Result):

@@ -34,6 +34,7 @@ Source: TypeAlias = (
     | Mapping[str, "Source"]
     | Iterable["Source"]
 )
+"""Audio with optional labels, in any form that `read_clips` accepts."""
 
 _LIST_READERS = {
     **dict.fromkeys([".csv", ".tsv", ".tab", ".txt", ".lst", ".list"], read_table),
@@ -53,15 +54,19 @@ def read_clips(
     channel: int | None = None,
     allow_missing: bool = False,
 ) -> list[Clip]:
-    """The clips of a source, in order, with unique ids. No audio is decoded.
+    """Lists the clips of a source, in order and with unique ids, without decoding any audio.
 
-    A source is an audio file (a path, bytes or a binary file object), a folder, a manifest, a
-    Kaldi folder, `-` for standard input, a `Clip`, an id such as `call.mp3@26-34.5`,
-    `(samples, sample_rate)`, a mapping from speakers to sources, or several sources.
-    `speaker`, `text` and `channel` apply to every clip; `pattern` reads labels from paths.
+    `source` is one of these, an iterable of sources, or a mapping from speakers' names to sources:
 
-    One `InputError` lists every problem, including a list's missing files unless `allow_missing`.
-    An audio file that is named directly always becomes a clip, and is checked when it is loaded.
+    - an audio file, as a path, bytes or a binary file object, or `-` for standard input;
+    - a folder of audio files, a manifest (CSV, TSV, JSON or lhotse), or a Kaldi data folder;
+    - a `Clip`, a clip id such as `call.mp3@26-34.5`, or `(samples, sample_rate)`.
+
+    `pattern` reads labels from paths, as in `{text}_{speaker}_{take}.wav`. `speaker`, `text` and
+    `channel` (counted from 0) override those of every clip.
+
+    Raises one `InputError` that lists every problem. A file that a manifest lists but that is
+    missing is a problem, unless `allow_missing`. A directly named file is checked only on loading.
     """
     if speaker is not None and not normalise_name(speaker):
         raise InputError("the speaker's name is blank")
