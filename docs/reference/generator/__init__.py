@@ -1,0 +1,1 @@
+"""What `generate.py` runs. Each page has a module, whose `paragraphs` yields its Markdown."""
