@@ -41,7 +41,7 @@ def starts_like_audio(path: Path) -> bool:
 
 
 def read_folder(root: Path, listing: Listing) -> None:
-    known = len(listing.clips) + len(listing.problems)
+    known = listing.entries
     for folder, names, speaker in _walk(root, None, frozenset(), listing):
         absolute = folder.absolute().as_posix()
         prefix = "" if folder == Path() else f"{folder}{os.sep}"
@@ -51,7 +51,7 @@ def read_folder(root: Path, listing: Listing) -> None:
                 corpus = _LIBRISPEECH.search(full) or _VOXCELEB.search(full)
                 path = prefix + name
                 listing.add(path, path, speaker=corpus[1] if corpus else speaker)
-    if len(listing.clips) + len(listing.problems) == known:
+    if listing.entries == known:
         manifest = min([*root.glob("*.[ct]sv"), *root.glob("*.jsonl*")], default=None)
         hint = f"; to read a manifest, name it, as in {manifest}" if manifest else ""
         raise InputError(f"{root}: holds no audio files{hint}")

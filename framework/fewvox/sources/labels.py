@@ -28,6 +28,10 @@ def normalise_id(written: str) -> str:
     return unicodedata.normalize("NFC", written).strip()
 
 
+def normalise_path(path: str) -> str:
+    return normalise_id(os.path.abspath(path)).replace(os.sep, "/")  # noqa: PTH100
+
+
 class Pattern:
     """A template for the end of a path, such as `{speaker}/{text}-{take}.wav`.
 
@@ -66,7 +70,7 @@ class Pattern:
         return any(shortest.search(self._name(path)) for shortest, _ in self._readings)
 
     def _name(self, path: str) -> str:
-        name = normalise_id(os.path.abspath(path)).replace(os.sep, "/")  # noqa: PTH100
+        name = normalise_path(path)
         return name if self._has_extension else os.path.splitext(name)[0]  # noqa: PTH122
 
     def _compile(self, label: str, other: str) -> re.Pattern[str]:

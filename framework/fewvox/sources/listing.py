@@ -34,6 +34,11 @@ class Listing:
     problems: list[str] = field(default_factory=list)
     _uses: dict[str, int] = field(default_factory=dict)
 
+    @property
+    def entries(self) -> int:
+        """How many clips and problems it holds."""
+        return len(self.clips) + len(self.problems)
+
     def add(self, name: str, path: str | None, **fields: Any) -> None:
         """Add a clip with the given fields of `Clip`. Its id is `name`, numbered if repeated."""
         if self.pattern and path:

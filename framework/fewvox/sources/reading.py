@@ -126,7 +126,7 @@ def _read_path(written: str, listing: Listing) -> None:
         raise InputError("a path is blank")
     path = Path(os.path.expanduser(written))  # noqa: PTH111 - Path's raises for an unknown user
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
-    known = len(listing.clips) + len(listing.problems)
+    known = listing.entries
     if written == STANDARD_INPUT or "://" in written:
         listing.add(written, written)
     elif (path / "wav.scp").exists():
@@ -143,5 +143,5 @@ def _read_path(written: str, listing: Listing) -> None:
         raise InputError(f"{path}: no such file or folder")
     else:
         listing.add(written, str(path) if written.startswith("~") else written)
-    if len(listing.clips) + len(listing.problems) == known:
+    if listing.entries == known:
         raise InputError(f"{path}: lists no clips")

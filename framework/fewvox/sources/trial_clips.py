@@ -10,7 +10,7 @@ import numpy as np
 from fewvox.core.clips import Clip
 from fewvox.core.errors import InputError
 from fewvox.sources.folders import has_audio_extension
-from fewvox.sources.labels import normalise_id, normalise_name
+from fewvox.sources.labels import normalise_id, normalise_name, normalise_path
 from fewvox.sources.trials import TrialList
 
 
@@ -19,10 +19,6 @@ class MatchedTrials(NamedTuple):
     """The clips to enrol. Each one's speaker is one of the trials' `enrol_names`."""
     test: list[Clip]
     """One clip for each of the trials' `test_names`, in that order."""
-    enrol_index: np.ndarray
-    """For each trial, an index into the trials' `enrol_names`."""
-    test_index: np.ndarray
-    """For each trial, an index into `test`."""
 
 
 def match_trials(
@@ -69,7 +65,7 @@ def match_trials(
         for clip in by_speaker[name] or enrol[name]
     ]
     tests = [test[name][0] for name in trials.test_names]
-    return MatchedTrials(voices, tests, trials.enrol_index, trials.test_index)
+    return MatchedTrials(voices, tests)
 
 
 def _find_clips(names: list[str], clips: Sequence[Clip]) -> dict[str, list[Clip]]:
@@ -101,7 +97,7 @@ def _find_as_written(names: list[str], clips: Sequence[Clip]) -> dict[str, list[
 def _endings(clip: Clip) -> set[str]:
     if clip.path is None:
         return set()
-    path = normalise_id(os.path.abspath(clip.path)).replace(os.sep, "/")  # noqa: PTH100
+    path = normalise_path(clip.path)
     stem = os.path.splitext(path)[0]  # noqa: PTH122
     starts = [0, *(at + 1 for at, character in enumerate(path) if character == "/")]
     return {whole[start:] for whole in (path, stem) for start in starts}

@@ -49,8 +49,9 @@ def test_trials_merge_a_speakers_spellings_but_not_files(make):
     rows = "Ana  Li,a b,target\nAna\u00a0Li,a  b,target\na  b.wav,a b,target\na b.wav,a b,target"
     make("d/Ana Li/a b.wav", "d/Ana Li/a  b.wav", ("trials", rows))
     clips = read_clips("d")
-    enrol, test, enrol_index, _ = match_trials(read_trials("trials"), clips, clips)
-    assert enrol_index.tolist() == [0, 0, 1, 2]
+    trials = read_trials("trials")
+    enrol, test = match_trials(trials, clips, clips)
+    assert trials.enrol_index.tolist() == [0, 0, 1, 2]
     assert [clip.path[9:] for clip in enrol] == ["a  b.wav", "a b.wav"] * 2
     assert [clip.path[9:] for clip in test] == ["a b.wav", "a  b.wav"]
 

@@ -49,11 +49,12 @@ def test_forms(make, text):
 def test_names_are_speakers_ids_or_the_ends_of_paths(make):
     make(("trials", "ana t2 target\nana/2.wav x\\1.wav target\ne3 y/1 nontarget\nana ./x/1 target"))
     trials = read_trials("trials")
-    enrol, test, enrol_index, test_index = match_trials(trials, ENROL, TEST)
+    enrol, test = match_trials(trials, ENROL, TEST)
     voices = [(clip.id, clip.speaker) for clip in enrol]
     assert voices == [("e1", "ana"), ("e2", "ana"), ("e2", "ana/2.wav"), ("e3", "e3")]
-    assert [trials.enrol_names[i] for i in enrol_index] == ["ana", "ana/2.wav", "e3", "ana"]
-    assert [test[i].id for i in test_index] == ["t2", "t1", "t2", "t1"]
+    names = [trials.enrol_names[i] for i in trials.enrol_index]
+    assert names == ["ana", "ana/2.wav", "e3", "ana"]
+    assert [test[i].id for i in trials.test_index] == ["t2", "t1", "t2", "t1"]
 
 
 def test_unknown_and_ambiguous_names_are_each_listed_once(make):
@@ -105,7 +106,7 @@ def test_cn_celeb_names_wav_files_and_ships_flac(make):
     )
     make("eval/enroll/id00800-enroll.flac", *tests, ("trials.lst", rows))
     trials = read_trials("trials.lst")
-    enrol, test, *_ = match_trials(trials, read_clips("eval/enroll"), read_clips("eval/test"))
+    enrol, test = match_trials(trials, read_clips("eval/enroll"), read_clips("eval/test"))
     assert [clip.path for clip in enrol + test] == ["eval/enroll/id00800-enroll.flac", *tests]
     assert trials.targets.tolist() == [True, False]
 
