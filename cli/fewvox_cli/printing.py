@@ -54,6 +54,17 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     show(format_table(header, rows))
 
 
+def print_records(
+    records: Iterable[Any], as_json: bool, header: Sequence[str], rows: Iterable[Sequence[object]]
+) -> None:
+    """A line of JSON for each record, or else the table."""
+    if as_json:
+        for record in records:
+            print_json(record.to_json())
+    else:
+        print_table(header, rows)
+
+
 def say(message: str, label: str = "") -> None:
     """A message for the person at the terminal."""
     lines = message.split("\n")

@@ -82,14 +82,8 @@ def recipes(
         elif as_json:
             print_json({"recipes": describe_recipes(registry)})
         else:
-            print_table(
-                ["recipe", "for", "description"],
-                [
-                    (
-                        found["name"],
-                        "a phrase" if found["text_dependent"] else "any speech",
-                        found["description"],
-                    )
-                    for found in describe_recipes(registry)
-                ],
-            )
+            rows = [
+                (r["name"], "a phrase" if r["text_dependent"] else "any speech", r["description"])
+                for r in describe_recipes(registry)
+            ]
+            print_table(["recipe", "for", "description"], rows)

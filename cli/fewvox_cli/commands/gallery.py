@@ -9,7 +9,7 @@ from fewvox.decisions.rates import IDENTIFY_FALSE_ALARMS
 from fewvox_cli import options
 from fewvox_cli.commands.recognition import FalseAlarms, GalleryPath
 from fewvox_cli.context import Enrolling, Running
-from fewvox_cli.printing import print_json, print_table, say, show
+from fewvox_cli.printing import print_json, print_records, print_table, say, show
 
 app = Typer(help="Look after a gallery.", no_args_is_help=True)
 
@@ -19,17 +19,8 @@ app = Typer(help="Look after a gallery.", no_args_is_help=True)
 def list_speakers(gallery: GalleryPath, run: Running) -> None:
     """List the speakers, with their clips and seconds of speech."""
     speakers = fewvox.Gallery(gallery).speakers()
-    if run.as_json:
-        for entry in speakers:
-            print_json(entry.to_json())
-    else:
-        print_table(
-            ["speaker", "clips", "speech", "texts"],
-            [
-                (e.speaker, e.clips, f"{e.speech_seconds:.1f} s", ", ".join(e.texts))
-                for e in speakers
-            ],
-        )
+    rows = [(e.speaker, e.clips, f"{e.speech_seconds:.1f} s", ", ".join(e.texts)) for e in speakers]
+    print_records(speakers, run.as_json, ["speaker", "clips", "speech", "texts"], rows)
 
 
 @app.command()

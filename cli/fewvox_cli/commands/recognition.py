@@ -13,7 +13,7 @@ from fewvox.core.text import printable
 from fewvox.decisions.rates import IDENTIFY_FALSE_ALARMS, VERIFY_FALSE_ALARMS
 from fewvox_cli import options
 from fewvox_cli.context import Enrolling, Running
-from fewvox_cli.printing import print_json, print_table, say, show
+from fewvox_cli.printing import print_json, print_records, say, show
 
 if TYPE_CHECKING:
     from fewvox.gallery.results import Identification, Turn, Verification
@@ -61,17 +61,11 @@ def enrol(
             background=options.one_or_many(background),
             seed=run.seed,
         )
-    if run.as_json:
-        for entry in report:
-            print_json(entry.to_json())
-    else:
-        print_table(
-            ["speaker", "clips", "added", "speech", "advice"],
-            [
-                (e.speaker, e.clips, e.added, f"{e.speech_seconds:.1f} s", e.advice or "enough")
-                for e in report
-            ],
-        )
+    rows = [
+        (e.speaker, e.clips, e.added, f"{e.speech_seconds:.1f} s", e.advice or "enough")
+        for e in report
+    ]
+    print_records(report, run.as_json, ["speaker", "clips", "added", "speech", "advice"], rows)
     if notes := [note for entry in report for note in entry.warnings]:
         say("\n".join(map(printable, notes)), "warning")
     if (ignored := sum(entry.ignored for entry in report)) and not run.quiet:
@@ -176,11 +170,7 @@ def _print(
     rows: Iterable[Sequence[str]],
 ) -> None:
     """Every answer, and then the errors of the clips that have none."""
-    if as_json:
-        for answer in answers:
-            print_json(answer.to_json())
-    else:
-        print_table(header, rows)
+    print_records(answers, as_json, header, rows)
     if problems := [answer.error for answer in answers if answer.error]:
         raise fewvox.InputError(*problems)
 
