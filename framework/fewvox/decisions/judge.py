@@ -132,6 +132,5 @@ def _rise(
         for time in (LONGER * short.seconds, long.seconds, seconds)
     )
     low, high = (each.thresholds(scores, places, RISE_RATE) for each in (short, long))
-    return np.minimum((saturation - start) / max(end - start, 1e-6), MOST_RISE) * (high - low).clip(
-        0
-    )
+    share = np.minimum((saturation - start) / max(end - start, 1e-6), MOST_RISE)
+    return share * (high - low).clip(0)

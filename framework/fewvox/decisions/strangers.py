@@ -51,9 +51,8 @@ class Strangers(msgspec.Struct, frozen=True):
         if not (first := cls._fit(impostors, evidence, FALSE_OUTLIERS)):
             return None
         for one, other in first.twins(evidence.enrolled, evidence.owners):
-            impostors[evidence.owners == one, other] = impostors[
-                evidence.owners == other, one
-            ] = -np.inf
+            impostors[evidence.owners == one, other] = -np.inf
+            impostors[evidence.owners == other, one] = -np.inf
         return cls._fit(impostors, evidence, FALSE_TWINS) or first
 
     def thresholds(self, scores: np.ndarray, places: np.ndarray, rates: ArrayLike) -> np.ndarray:

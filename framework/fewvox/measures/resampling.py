@@ -42,7 +42,8 @@ def percentile_interval(estimates: np.ndarray, speakers: int) -> Interval:
 def rate_interval(events: np.ndarray, clips: np.ndarray, seed: int = 0) -> Interval:
     """A 95% interval for Σevents / Σclips, given both counts for each speaker."""
     total = int(clips.sum())
-    return at_least_wilsons(_ratio_interval(events, clips, seed), int(events.sum()) / total, total)
+    resampled = difference_interval(events, clips, seed)  # A rate is its difference from no errors.
+    return at_least_wilsons(resampled, int(events.sum()) / total, total)
 
 
 def at_least_wilsons(interval: Interval, rate: float, total: float) -> Interval:
@@ -64,7 +65,9 @@ def difference_interval(extra_errors: np.ndarray, clips: np.ndarray, seed: int =
 
     `extra_errors` is, for each speaker, one system's errors minus the other's.
     """
-    return _ratio_interval(extra_errors, clips, seed)
+    counts = np.stack([extra_errors, clips], axis=1)[clips > 0]
+    totals = resampled_totals(counts, seed)
+    return percentile_interval(totals[:, 0] / totals[:, 1], len(counts))
 
 
 def sign_flip_p_value(extra_errors: np.ndarray, seed: int = 0) -> float:
@@ -101,12 +104,6 @@ def holm_adjusted(p_values: np.ndarray, family: int | None = None) -> np.ndarray
     remaining = (family or len(order)) - np.arange(len(order))
     adjusted[order] = np.maximum.accumulate(p_values[order] * remaining)
     return np.minimum(adjusted, 1.0)
-
-
-def _ratio_interval(events: np.ndarray, clips: np.ndarray, seed: int) -> Interval:
-    counts = np.stack([events, clips], axis=1)[clips > 0]
-    totals = resampled_totals(counts, seed)
-    return percentile_interval(totals[:, 0] / totals[:, 1], len(counts))
 
 
 def _block_sizes(rows: int, columns: int) -> Iterator[int]:

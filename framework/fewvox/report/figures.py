@@ -118,12 +118,9 @@ def _sweep(comparison: Comparison, key: str, axes: Axes) -> None:
     values = [result.settings[key] for result in comparison]
     numeric = all(type(value) in (int, float) for value in values)
     names = list(dict.fromkeys(map(str, values)))
-    series = {
-        label: list(group) for label, group in groupby(sorted(comparison, key=others), key=others)
-    }
-    labels = sorted(series, key=lambda label: min(map(comparison.rate, series[label])))[
-        :MOST_CURVES
-    ]
+    series = {label: list(same) for label, same in groupby(sorted(comparison, key=others), others)}
+    ranked = sorted(series, key=lambda label: min(map(comparison.rate, series[label])))
+    labels = ranked[:MOST_CURVES]
     for label in labels:
         settings = [result.settings[key] for result in series[label]]
         places = settings if numeric else [names.index(str(value)) for value in settings]
