@@ -3,9 +3,16 @@
 import jax
 import numpy as np
 
-from fewvox.pipeline.features.padding import as_frames, as_takes, frame_bucket
+from fewvox.execution.batching import Batching
+from fewvox.pipeline.features.frames import with_mask
+from fewvox.pipeline.features.rows import FRAME_BUCKETS
+from fewvox.pipeline.training.takes import as_takes
 
 KEY = jax.random.key(0)
+
+
+def frame_bucket(frames):
+    return Batching().padded(frames, FRAME_BUCKETS, 0)
 
 
 def takes_of(clips, size=0):
@@ -24,7 +31,7 @@ def enrol(model, background, clips, seconds=1.0):
 
 def score(model, background, voice, clip):
     padded = np.pad(clip, ((0, frame_bucket(len(clip)) - len(clip)), (0, 0))).astype("f")
-    return float(_score(model, background, voice, as_frames(padded, np.array(len(clip)))))
+    return float(_score(model, background, voice, with_mask(padded, len(clip))))
 
 
 @jax.jit(static_argnums=0)

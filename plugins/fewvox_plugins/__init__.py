@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from fewvox import Feature, MixtureRule, Model, Scorer, hookimpl
+from fewvox import Detector, EnergyDetector, Feature, MixtureRule, Model, Scorer, hookimpl
 from fewvox_plugins.features.fft_cepstra import FftCepstra
 from fewvox_plugins.features.mfcc import Mfcc
 from fewvox_plugins.features.network import SpeakerNetwork
@@ -26,6 +26,11 @@ FEWVOX_INTERFACE = 1
 FEWVOX_SELF_CONTAINED = True
 
 HERE = Path(__file__).parent
+
+
+@hookimpl
+def fewvox_detectors() -> dict[str, type[Detector]]:
+    return {"energy": EnergyDetector}
 
 
 @hookimpl
@@ -82,3 +87,15 @@ def fewvox_recipes() -> dict[str, Path]:
 @hookimpl
 def fewvox_backgrounds() -> dict[str, Path]:
     return {path.stem: path for path in HERE.glob("backgrounds/*.safetensors")}
+
+
+@hookimpl
+def fewvox_defaults() -> dict[str, str]:
+    return {
+        "feature": "mfcc",
+        "speech_recipe": "voice",
+        "phrase_recipe": "phrase",
+        "mixture_recipe": "gmm-linear",
+        "constant_rule": "fixed",
+        "linear_rule": "linear",
+    }

@@ -13,11 +13,13 @@ from harness import CORES, header, row, run_chosen, seconds_of
 from threadpoolctl import threadpool_limits
 
 import fewvox
+from fewvox.execution.devices import Resident
 from fewvox.kernels import Codebook, Mixture
-from fewvox.pipeline.features.corpus import Utterance
-from fewvox.pipeline.scoring.branch import Matcher, Rectangle
-from fewvox.pipeline.scoring.raw import Lineup
+from fewvox.pipeline.features.entries import Utterance
+from fewvox.pipeline.scoring.branch import BranchScorer, Rectangle
+from fewvox.pipeline.scoring.raw import RawScorer
 from fewvox.pipeline.training.enrolment import enrol_utterances
+from fewvox.pipeline.voices import BranchState
 
 rng = np.random.default_rng(0)
 
@@ -76,9 +78,11 @@ def gmm(speakers=256, mixtures=32, dim=26):
         )
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         kaldi = kaldi_seconds(clips, voices)
-    model = fewvox.load_recipe("gmm-fixed").branches[0].model
+    [branch] = fewvox.load_recipe("gmm-fixed").branches
     everything = [Rectangle(range(len(clips)), tuple(range(speakers)))]
-    seconds, scores = seconds_of(lambda: Matcher(model, None, voices).match(clips, everything), 5)
+    seconds, scores = seconds_of(
+        lambda: BranchScorer(branch, Resident(None), voices).score(clips, everything), 5
+    )
     flops, most = 2 * len(frames) * speakers * mixtures * (2 * dim + 1) / seconds / 1e9, ceiling()
     print(
         f"\n{len(frames)} frames × {speakers} voices × {mixtures} mixtures on {CORES} cores:",
@@ -100,7 +104,7 @@ def hmm(voice_count=4000, scored=400, clip_count=500):
     """Both sides get the symbols; fewvox quantises their codewords again, within its time."""
     global inherited
     codewords = rng.normal(size=(128, 24)).astype("f")
-    states = (Codebook(codewords, codewords, np.ones(128, "f")),)
+    states = [BranchState((), Resident(Codebook(codewords, codewords, np.ones(128, "f"))))]
     habits = rng.integers(128, size=(voice_count, 5, 12))
 
     def say(voice):
@@ -124,8 +128,10 @@ def hmm(voice_count=4000, scored=400, clip_count=500):
     recipe = fewvox.load_recipe("dhmm")
     spoken = [Utterance(str(v), "", 1, (codewords[t],)) for v, own in enumerate(takes) for t in own]
     clips = [Utterance(None, "", 1, (codewords[clip],)) for clip in inherited]
-    training, voices = seconds_of(lambda: enrol_utterances(recipe, states, spoken, 0, False))
-    scoring, (ours, _) = seconds_of(lambda: Lineup(recipe, states, voices[:scored]).match(clips))
+    training, voices = seconds_of(
+        lambda: enrol_utterances(recipe, states, spoken, 0, fewvox.Band.WIDE)
+    )
+    scoring, (ours, _) = seconds_of(lambda: RawScorer(recipe, states, voices[:scored]).score(clips))
     errors = [f"{np.mean(best != truth):.1%}" for best in (ours[0].argmax(1), np.argmax(theirs, 0))]
     header("Discrete HMM", "fewvox, s", "hmmlearn, s", "Speed-up", "Error, both")
     row(

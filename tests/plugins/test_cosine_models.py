@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from scipy import linalg, special, stats
 
 from fewvox import InputError
-from fewvox.pipeline.features.padding import as_frames, as_takes, pad_rows
+from fewvox.pipeline.features.frames import pad, with_mask
+from fewvox.pipeline.training.takes import as_takes
 from fewvox_plugins.models.frame_match import FrameMatch
 from fewvox_plugins.models.supervector import HALF_TRUSTED, Supervector, _discriminate
 
@@ -44,9 +45,10 @@ def _score(model, background, takes, frames):
 
 
 def score(model, background, enrolled, tested):
-    values, lengths = pad_rows([tested], 1, 64)
     takes = as_takes([enrolled], 64, model.size([len(enrolled)], 1.0))
-    return float(_score(model, background, takes, as_frames(values[0], lengths[0])))
+    return float(
+        _score(model, background, takes, with_mask(pad([tested], [0], (64,)), len(tested)))
+    )
 
 
 def unit(vectors):

@@ -6,8 +6,11 @@ from typing import Annotated
 
 import msgspec
 import numpy as np
+import soxr
 
+from fewvox.core.bands import Band
 from fewvox.core.clips import Clip
+from fewvox.core.sequences import equal_pieces
 
 TONE_KNOTS, RIPPLE_KNOTS = 7, 50
 NOISE_TONE_DB = 3.0
@@ -18,17 +21,19 @@ REVERBERATION_SECONDS, FIRST_ECHO_SECONDS, DIRECT_DB = (0.1, 0.7), (0.001, 0.01)
 LINE_LOW_HZ, LINE_HIGH_HZ, LINE_ORDERS = (100, 400), (3200, 4000), (2, 6)
 
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+"""A number from 0 to 1."""
 Decibels = Annotated[float, msgspec.Meta(ge=0, le=60)]
+"""A level from 0 to 60 dB."""
 
 
 class Augmentation(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """A recipe's `[augmentation]` table: what background models hear besides the originals."""
+    """A recipe's `[augmentation]` table: how the background's speech is varied for training."""
 
     speeds: Annotated[
         tuple[Annotated[float, msgspec.Meta(ge=0.5, le=2)], ...],
         msgspec.Meta(min_length=1, max_length=32),
     ] = (1.0,)
-    """Playback speeds. Each makes a new speaker of everyone."""
+    """Speed perturbation factors. A speaker at each speed counts as a separate speaker."""
     copies: Annotated[int, msgspec.Meta(ge=0, le=16)] = 1
     """Degraded copies at each speed, besides the clean one."""
     piece_seconds: Annotated[float, msgspec.Meta(ge=0.5, le=600)] = 2.0
@@ -38,43 +43,43 @@ class Augmentation(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     ripple_db: Decibels = 2.5
     """The greatest deviation of fine equalisation, as between places in a room."""
     reverberant_share: Share = 0.25
+    """The share of degraded pieces that get a synthetic room."""
     noisy_share: Share = 0.6
+    """The share that get coloured noise, at a signal-to-noise ratio within `snr_db`."""
     snr_db: tuple[Decibels, Decibels] = (15.0, 35.0)
     line_share: Share = 0.4
     """In the telephone band only: the share that also passes through a line's band-pass filter."""
 
     def variants(
-        self, clips: Sequence[Clip], seed: int, telephone: bool = False
+        self, clips: Sequence[Clip], seed: int, band: Band = Band.WIDE
     ) -> Iterator[list[Clip]]:
-        """Clips that hold samples, once for each speed and copy."""
-        import soxr
-
+        """Internal: pieces of the clips, which must hold samples, for each speed and copy."""
         random = np.random.default_rng(np.frombuffer(repr(seed).encode(), np.uint8))
-
-        def spoil(samples: np.ndarray, rate: int) -> np.ndarray:
-            if telephone and random.random() < self.line_share:
-                samples = _through_line(samples, rate, random)
-            return self.degrade(samples, rate, random)
-
         for speed in self.speeds:
             played = []
             for clip in clips:
                 assert clip.samples is not None
                 assert clip.sample_rate
-                samples = soxr.resample(clip.samples, clip.sample_rate * speed, clip.sample_rate)
+                samples = at_speed(clip.samples, clip.sample_rate, speed)
                 speaker = f"{clip.speaker or clip.id} at {speed:g}"
                 played.append((replace(clip, speaker=speaker), samples, clip.sample_rate))
             for copy in range(1 + self.copies):
                 yield [
-                    replace(clip, samples=spoil(piece, rate) if copy else piece)
+                    replace(
+                        clip, samples=self.degrade(piece, rate, random, band) if copy else piece
+                    )
                     for clip, samples, rate in played
                     for piece in _cut(samples, round(self.piece_seconds * rate), random)
                 ]
 
-    def degrade(self, samples: np.ndarray, rate: int, random: np.random.Generator) -> np.ndarray:
-        """The samples through a random equaliser, and perhaps in a room or in coloured noise."""
+    def degrade(
+        self, samples: np.ndarray, rate: int, random: np.random.Generator, band: Band = Band.WIDE
+    ) -> np.ndarray:
+        """Internal: the samples through a random equaliser, perhaps in a room or in noise."""
         from scipy import fft
 
+        if band == Band.TELEPHONE and random.random() < self.line_share:
+            samples = _through_line(samples, rate, random)
         room = _room(rate, random) if random.random() < self.reverberant_share else np.ones(1)
         size = fft.next_fast_len(len(samples) + len(room), real=True)
         hz = fft.rfftfreq(size, 1 / rate).astype(np.float32)
@@ -97,6 +102,11 @@ class Augmentation(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             ratio *= (size / len(samples)) ** 0.5
             spectrum += noise * (ratio * np.linalg.norm(spectrum) / np.linalg.norm(noise))
         return fft.irfft(spectrum, size)[: len(samples)]
+
+
+def at_speed(samples: np.ndarray, rate: int, speed: float) -> np.ndarray:
+    """The samples played that many times as fast, which raises pitch and formants alike."""
+    return soxr.resample(samples, rate * speed, rate)
 
 
 def _through_line(samples: np.ndarray, rate: int, random: np.random.Generator) -> np.ndarray:
@@ -122,5 +132,4 @@ def _cut(samples: np.ndarray, longest: int, random: np.random.Generator) -> list
     """Equal pieces, from a random start, so that no two copies are cut alike."""
     if len(samples) <= longest:
         return [samples]
-    turned = np.roll(samples, random.integers(len(samples)))
-    return np.array_split(turned, -(-len(samples) // longest))
+    return equal_pieces(np.roll(samples, random.integers(len(samples))), longest)

@@ -3,9 +3,7 @@
 import numpy as np
 
 from fewvox.audio.activity import Activity
-from fewvox.audio.spectra import BIN_HZ, CLOSE_LOOK_FRAMES, power_spectra, spread
-
-NARROWBAND_RATE = 8000
+from fewvox.audio.spectra import BIN_HZ, CLOSE_LOOK_FRAMES, power_spectra
 
 _BELOW = slice(2600 // BIN_HZ, 3400 // BIN_HZ)
 _ABOVE = slice(4700 // BIN_HZ, 7200 // BIN_HZ)  # clear of the images that resamplers leave
@@ -29,7 +27,7 @@ def is_narrowband(samples: np.ndarray, rate: int, activity: Activity, glance: np
     spectrum = np.add.reduce(glance)
     if _mean(spectrum[_BELOW]) < _CLIFF / 4 * _mean(spectrum[above]):
         return False
-    power = power_spectra(samples, rate, spread(activity.sustained, CLOSE_LOOK_FRAMES))
+    power = power_spectra(samples, rate, activity.sustained, CLOSE_LOOK_FRAMES)
     levels = power[:, above].reshape(len(power), bands, _BAND_BINS).mean(axis=2)
     drop = power[:, _BELOW].mean() / levels.mean(axis=0).max()
     if not _CLIFF < drop <= _SHEER_CLIFF:

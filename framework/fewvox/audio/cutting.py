@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from fewvox.audio.bandwidth import NARROWBAND_RATE
 from fewvox.audio.mono import MonoConverter
 from fewvox.audio.recording import BLOCK_FRAMES, Recording
+from fewvox.core.bands import TELEPHONE_RATE
 from fewvox.core.clips import Clip, span_problem
 from fewvox.core.errors import InputError
 from fewvox.core.limits import MAX_CLIP_HOURS, MAX_CLIP_SECONDS
@@ -35,7 +35,7 @@ class Cut:
         self.converter = MonoConverter(
             recording.rate, recording.channels, clip.channel, sample_rate
         )
-        self.is_narrowband = recording.rate <= NARROWBAND_RATE
+        self.is_narrowband = recording.rate <= TELEPHONE_RATE
         self.is_finished = False
 
     def take(self, block: np.ndarray) -> np.ndarray:

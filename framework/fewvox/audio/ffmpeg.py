@@ -11,7 +11,7 @@ import numpy as np
 from av.container import InputContainer
 
 from fewvox.audio.pipes import reader_of
-from fewvox.audio.recording import DAMAGED, UNKNOWN_FORMAT, Recording, to_float, truncated
+from fewvox.audio.recording import DAMAGED, Recording, UnknownFormatError, to_float, truncated
 from fewvox.audio.timing import JITTER_SECONDS, TimedBlock, fill_gaps
 from fewvox.core.errors import InputError
 
@@ -64,12 +64,12 @@ class _Nameless:
             return -1
 
     @contextmanager
-    def reporting(self, cause: str) -> Iterator[None]:
+    def reporting(self, cause: str, kind: type[InputError] = InputError) -> Iterator[None]:
         try:
             yield
         except av.FFmpegError:
             if not self.was_interrupted:
-                raise InputError(cause) from None
+                raise kind(cause) from None
         if self.was_interrupted:
             raise KeyboardInterrupt
 
@@ -78,7 +78,7 @@ class _Nameless:
 def open_with_ffmpeg(file: BinaryIO) -> Iterator[Recording]:
     source = _Nameless(file)
     options = _OPTIONS if file.seekable() else _OPTIONS | _PROMPT_START
-    with source.reporting(UNKNOWN_FORMAT):
+    with source.reporting(f"is not audio in a known format, or {DAMAGED}", UnknownFormatError):
         container = av.open(source, "r", container_options=options, metadata_errors="ignore")
     with container:
         yield FfmpegRecording(container, source)

@@ -1,22 +1,24 @@
 """Loading clips: many at once on threads, one at a time, or as a stream."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import cache, partial
 from typing import Literal
 
 import numpy as np
 
-from fewvox.audio.conditioning import Audio, condition_cut
+from fewvox.audio.conditioning import Audio, Detect, condition_cut
 from fewvox.audio.cutting import TOO_LONG, Cut, GatheredCut, cut_clips, expected_seconds
 from fewvox.audio.opening import open_recording
 from fewvox.core.clips import STANDARD_INPUT, Clip, file_key, span_problem
-from fewvox.core.errors import InputError
+from fewvox.core.errors import InputError, NoSpeechError
 from fewvox.core.files import file_problem
 from fewvox.core.limits import MAX_CLIP_SECONDS
-from fewvox.execution.context import CORES
+from fewvox.core.parallel import CORES
+from fewvox.core.sequences import evenly, indices_by
 
 _MOST_THREADS = 8
 _FILES_PER_JOB = 32
@@ -30,6 +32,12 @@ _Decoded = tuple[int, GatheredCut | InputError]
 _Job = Generator[_Decoded | None, None, None]
 _Finish = Callable[[Iterable[_Decoded]], Iterator[_Loaded]]
 _Turn = tuple[list[_Loaded], Literal["finished", "paused", "long"]]
+
+
+class NoSpeech(str):
+    """The problem of a clip that was read, but holds no speech."""
+
+    __slots__ = ()
 
 
 def check_clips(clips: Sequence[Clip]) -> list[str]:
@@ -47,18 +55,20 @@ def check_clips(clips: Sequence[Clip]) -> list[str]:
     return problems
 
 
-def load_audio(clips: Sequence[Clip], sample_rate: int) -> Iterator[tuple[int, Audio | str]]:
-    """Each clip's index with its conditioned audio or its one-line problem, in any order.
+def load_audio(
+    clips: Sequence[Clip], sample_rate: int, detect: Detect | None = None
+) -> Iterator[tuple[int, Audio | str]]:
+    """Decodes and conditions clips. Yields each one's index with its audio, or with a one-line
+    message if it cannot be used, in any order.
 
-    A file is decoded once, however many clips are cut from it. Threads work a bounded way ahead.
+    `detect` finds the speech, in place of the energy detector. A file is decoded once, however
+    many clips are cut from it. Threads work a bounded way ahead.
     """
-    by_file: dict[Hashable, list[int]] = {}
-    for index, clip in enumerate(clips):
-        by_file.setdefault(file_key(clip) or index, []).append(index)
+    by_file = indices_by(file_key(clip) or index for index, clip in enumerate(clips))
     files = list(by_file.values())
     threads = 1 if _are_tiny(clips, files) else min(CORES, _MOST_THREADS)
     step = min(len(files) // (8 * threads) + 1, _FILES_PER_JOB)
-    finish = partial(_condition, clips, sample_rate)
+    finish = partial(_condition, clips, sample_rate, detect)
     jobs = (_decode(clips, files[i : i + step], sample_rate) for i in range(0, len(files), step))
     # Ctrl-C cannot interrupt a thread that waits on a pipe.
     if len(files) <= 1 or STANDARD_INPUT in by_file:
@@ -66,6 +76,11 @@ def load_audio(clips: Sequence[Clip], sample_rate: int) -> Iterator[tuple[int, A
             yield from finish(filter(None, job))
     else:
         yield from _run_ahead(jobs, finish, threads)
+
+
+def load_all(sample_rate: int, clips: Sequence[Clip]) -> list[tuple[int, Audio | str]]:
+    """`load_audio` as a task for another process."""
+    return list(load_audio(clips, sample_rate))
 
 
 def decode_audio(clip: Clip, sample_rate: int) -> np.ndarray:
@@ -110,16 +125,16 @@ def _decode(clips: Sequence[Clip], files: list[list[int]], sample_rate: int) -> 
 
 
 def _condition(
-    clips: Sequence[Clip], sample_rate: int, decoded: Iterable[_Decoded]
+    clips: Sequence[Clip], sample_rate: int, detect: Detect | None, decoded: Iterable[_Decoded]
 ) -> Iterator[_Loaded]:
     for index, cut in decoded:
         if isinstance(cut, InputError):
             yield index, clips[index].problem(str(cut))
             continue
         try:
-            yield index, condition_cut(cut, sample_rate)
-        except InputError as error:
-            yield index, clips[index].problem(str(error))
+            yield index, condition_cut(cut, sample_rate, detect)
+        except NoSpeechError as error:
+            yield index, NoSpeech(clips[index].problem(str(error)))
         del cut  # or a long recording would stay in memory while the next is decoded
 
 
@@ -130,13 +145,13 @@ def _run_ahead(jobs: Iterator[_Job], finish: _Finish, threads: int) -> Iterator[
     try:
         while True:
             while len(turns) < 3 * threads and (job := next(jobs, None)):
-                turns.append((job, pool.submit(_take_turn, job, finish)))
+                turns.append((job, pool.submit(copy_context().run, _take_turn, job, finish)))
             if not turns:
                 return
             job, turn = turns[0]
             loaded, state = turn.result()
             if state == "paused":
-                turns.append((job, pool.submit(_take_turn, job, finish)))
+                turns.append((job, pool.submit(copy_context().run, _take_turn, job, finish)))
             yield from loaded
             if state == "long":
                 yield from finish(filter(None, job))
@@ -163,6 +178,6 @@ def _take_turn(job: _Job, finish: _Finish) -> _Turn:
 
 def _are_tiny(clips: Sequence[Clip], files: list[list[int]]) -> bool:
     """On files of a word or two, more threads only take turns at the interpreter's lock."""
-    some = files[:: len(files) // 8 + 1]
+    some = [files[index] for index in evenly(len(files), 8)]
     seconds = sum(clips[index].guess_seconds() for file in some for index in file[:8])
     return seconds < _TINY_SECONDS * len(some)

@@ -12,7 +12,7 @@ import soundfile
 
 from fewvox.audio import sndfile
 from fewvox.audio.pipes import as_pipe, blocks_of
-from fewvox.audio.recording import UNKNOWN_FORMAT, ArrayRecording, Recording
+from fewvox.audio.recording import ArrayRecording, Recording, UnknownFormatError
 from fewvox.audio.sphere import check_sphere
 from fewvox.audio.unfinished import is_unfinished, with_all_its_sound
 from fewvox.core.clips import RAW_PCM_ADVICE, STANDARD_INPUT, Clip, as_samples
@@ -51,10 +51,8 @@ def open_recording(clip: Clip) -> Iterator[Recording]:
 def _open_content(content: bytes, stack: ExitStack) -> Recording:
     try:
         return _open_file(_MemoryFile(content), stack)
-    except InputError as error:
-        if str(error) == UNKNOWN_FORMAT:
-            raise InputError(f"{error}; {RAW_PCM_ADVICE} with its rate") from None
-        raise
+    except UnknownFormatError as error:
+        raise InputError(f"{error}; {RAW_PCM_ADVICE} with its rate") from None
 
 
 class _MemoryFile(io.BytesIO):

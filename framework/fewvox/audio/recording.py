@@ -9,7 +9,10 @@ from fewvox.core.limits import MAX_CHANNELS, MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
 
 BLOCK_FRAMES = 1 << 18
 DAMAGED = "is truncated or damaged"
-UNKNOWN_FORMAT = f"is not audio in a known format, or {DAMAGED}"
+
+
+class UnknownFormatError(InputError):
+    """No decoder recognises the bytes."""
 
 
 class Recording(ABC):

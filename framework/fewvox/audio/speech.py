@@ -1,4 +1,4 @@
-"""Telling speech from noise, tones and clicks.
+"""The energy detector: active blocks, unless their spectra show noise, tones or clicks.
 
 The spectrum of speech changes shape as it goes, or at least has a pitch; it is more than a few
 lines; and it never stands still. Most clips show this in a glance at a few frames. The rest get
@@ -9,8 +9,9 @@ from functools import cache
 
 import numpy as np
 
-from fewvox.audio.activity import Activity, no_speech
-from fewvox.audio.spectra import BIN_HZ, CLOSE_LOOK_FRAMES, power_spectra, spread
+from fewvox.audio.activity import Activity, find_activity
+from fewvox.audio.spectra import BIN_HZ, CLOSE_LOOK_FRAMES, GLANCE_FRAMES, power_spectra
+from fewvox.core.errors import NoSpeechError
 
 _BAND_EDGES = np.array([100, 400, 700, 1050, 1450, 1900, 2450, 3050, 3700]) // BIN_HZ
 _PITCH_BINS = slice(75 // BIN_HZ, 1075 // BIN_HZ)
@@ -26,22 +27,33 @@ _FIXED_LIKENESS = 0.98
 _KNOCK_PERSISTENCE = 0.2
 
 
-def check_speech(samples: np.ndarray, rate: int, activity: Activity, glance: np.ndarray) -> None:
-    """Raise `InputError` unless there is speech. `glance` is the spectra of a few frames."""
+def find_speech(
+    samples: np.ndarray, rate: int, spans: np.ndarray | None = None
+) -> tuple[Activity, np.ndarray]:
+    """The blocks of speech, and the spectra of a few of them. `spans` are another detector's
+    answer, which replaces this one's. Raises `NoSpeechError` if there is none."""
+    activity = find_activity(samples, rate, spans)
+    glance = power_spectra(samples, rate, activity.sustained, GLANCE_FRAMES)
+    if spans is None:
+        _check_speech(samples, rate, activity, glance)
+    return activity, glance
+
+
+def _check_speech(samples: np.ndarray, rate: int, activity: Activity, glance: np.ndarray) -> None:
     if activity.peak < _STEADY_RANGE * activity.floor:
-        raise no_speech("a steady sound")
+        raise NoSpeechError.only("a steady sound")
     if _change_db(glance) > _CLEAR_CHANGE_DB and _richness(glance, 0.5) > _CLEAR_RICHNESS:
         return
     if _persistence(activity.energies) < _KNOCK_PERSISTENCE:
-        raise no_speech("clicks")
-    power = power_spectra(samples, rate, spread(activity.sustained, CLOSE_LOOK_FRAMES))
+        raise NoSpeechError.only("clicks")
+    power = power_spectra(samples, rate, activity.sustained, CLOSE_LOOK_FRAMES)
     richness = _richness(power, 0.75)
     if richness < _TONE_RICHNESS or _likeness(power) > _FIXED_LIKENESS:
-        raise no_speech("a tone")
+        raise NoSpeechError.only("a tone")
     if _change_db(power) < _NOISE_CHANGE_DB and (
         richness > _FLAT_RICHNESS or _pitch_strength(power) < _NOISE_PITCH_STRENGTH
     ):
-        raise no_speech("noise")
+        raise NoSpeechError.only("noise")
 
 
 def _change_db(power: np.ndarray) -> float:

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Self
 
 
 class FewvoxError(Exception):
-    """An error whose message is complete, and is shown to the user without a traceback."""
+    """The base of the errors that fewvox raises on purpose. Its message is meant for the user."""
 
 
 class InputError(FewvoxError):
-    """Something is wrong with a file, a list or a setting. Holds one line for each problem."""
+    """A file, a list or a setting cannot be used. `problems` has one line for each fault."""
 
     def __init__(self, *problems: str) -> None:
         super().__init__(*problems)
@@ -19,12 +20,21 @@ class InputError(FewvoxError):
         return "\n".join(self.problems)
 
 
+class NoSpeechError(InputError):
+    """A recording was read, but holds no speech. A `Detector` may raise it to say why."""
+
+    @classmethod
+    def only(cls, heard: str) -> Self:
+        """The error for a recording that holds only that, such as `"a tone"`."""
+        return cls(f"holds no speech, only {heard}")
+
+
 class PluginError(FewvoxError):
     """A plugin is missing, clashes with another, or failed in one of its methods."""
 
 
 class FewvoxWarning(UserWarning):
-    """The work can go on, but the user should know something."""
+    """The category of fewvox's warnings, such as that a silent clip was left out."""
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -71,7 +71,8 @@ def check_writable(path: str | os.PathLike[str]) -> None:
 
 @contextmanager
 def atomic_write(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a temporary path with the same extension, which becomes `path` on success."""
+    """A context manager that yields a temporary path with the same extension. If the block
+    succeeds, that file replaces `path`."""
     path = Path(path)
     with _writing(path):
         if _is_stream(path):

@@ -38,3 +38,8 @@ def equal_pieces(whole: Any, longest: int) -> list[Any]:
     size, longer = divmod(len(whole), count)
     edges = [piece * size + min(piece, longer) for piece in range(count + 1)]
     return [whole[start:stop] for start, stop in pairwise(edges)]
+
+
+def ranks_within(counts: np.ndarray) -> np.ndarray:
+    """`arange(count)` for each count, concatenated."""
+    return np.arange(counts.sum()) - np.repeat(counts.cumsum() - counts, counts)

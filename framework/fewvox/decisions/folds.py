@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fewvox.core.bands import Band
 from fewvox.core.clips import Clip
 from fewvox.core.errors import InputError
 from fewvox.core.sequences import indices_by
 from fewvox.decisions.probes import cut_probes
 from fewvox.pipeline.features.corpus import Corpus
 from fewvox.pipeline.recogniser import Recogniser
-from fewvox.pipeline.training.enrolment import Label, Voice, enrol, label_of
+from fewvox.pipeline.training.enrolment import enrol
+from fewvox.pipeline.voices import Label, Voice, label_of
 
 MOST_FOLDS = 3
 SHORTEST_HALVED_SECONDS = 1.5
@@ -66,7 +68,7 @@ def _parts(recogniser: Recogniser, takes: Corpus) -> Corpus:
             parts += [replace(clip, end=middle), replace(clip, start=middle)]
         else:
             parts.append(clip)
-    corpus = Corpus(parts)
+    corpus = Corpus(parts, takes.detector)
     corpus.analyse(recogniser.recipe.features)
     return corpus.subset(np.sort(corpus.canonical_order()).tolist())
 
@@ -76,13 +78,14 @@ def _reenrolled(
 ) -> Recogniser:
     recipe, background = recogniser.recipe, recogniser.background
 
-    def swap(voices: Iterable[Voice], telephone: bool | None) -> list[Voice]:
-        new = {label_of(recipe, v): v for v in enrol(recipe, background, takes, seed, telephone)}
+    def swap(voices: Iterable[Voice], band: Band | None) -> list[Voice]:
+        new = {label_of(recipe, v): v for v in enrol(recipe, background, takes, seed, band)}
         kept = (voice for voice in voices if among is None or voice.speaker in among)
         return [new.get(label_of(recipe, voice), voice) for voice in kept]
 
     def in_telephone_band(labels: set[Label]) -> list[Voice]:
-        return swap(recogniser.in_telephone_band(labels), True)
+        return swap(recogniser.in_telephone_band(labels), Band.TELEPHONE)
 
-    voices = swap(recogniser.voices, all(voice.telephone for voice in recogniser.voices) or None)
+    is_narrow = all(voice.telephone for voice in recogniser.voices)
+    voices = swap(recogniser.voices, Band.TELEPHONE if is_narrow else None)
     return Recogniser(recipe, background, voices, in_telephone_band)

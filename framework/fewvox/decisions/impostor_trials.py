@@ -6,17 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fewvox.core.bands import TELEPHONE_RATE
+from fewvox.core.bands import TELEPHONE_RATE, Band
 from fewvox.core.clips import Clip
 from fewvox.core.errors import InputError
 from fewvox.core.sequences import evenly
 from fewvox.decisions import probes
 from fewvox.decisions.pseudo_impostors import pseudo_impostors
 from fewvox.decisions.strangers import Evidence, Strangers
+from fewvox.interfaces.feature import has_weights
 from fewvox.pipeline.features.corpus import Corpus
 from fewvox.pipeline.recogniser import Recogniser
 from fewvox.pipeline.scoring.chain import needs_cohort
-from fewvox.pipeline.training.background import trains_models
+from fewvox.pipeline.training.scorers import trains_models
 
 ENOUGH_SPEAKERS = 24
 """From this many speakers, there are enough real impostor trials to need no pseudo-impostors."""
@@ -29,8 +30,7 @@ LEAVE_OUT_FOLDS, MOST_LEAVE_OUT_SPEAKERS = 3, 60
 class Condition(NamedTuple):
     """A test condition. Each has its own impostor distribution, and so its own thresholds."""
 
-    telephone: bool
-    """Whether the clip is in the telephone band."""
+    band: Band
     with_text: bool
     """Whether the clip's text is known."""
     long: bool
@@ -41,8 +41,8 @@ class ImpostorTrials:
     """Estimates each condition's impostor distribution on first use, by scoring probes."""
 
     def __init__(self, recogniser: Recogniser, enrolment: Corpus) -> None:
-        self._recogniser, self._enrolment = recogniser, enrolment
-        self._corpora: dict[tuple[bool, bool, bool], Corpus] = {}
+        self._recogniser, self._enrolment = recogniser, enrolment.use(recogniser.recipe.detector)
+        self._corpora: dict[tuple[Band, bool, bool], Corpus] = {}
         self._found: dict[Condition, Strangers | None] = {}
         recipe = recogniser.recipe
         self._learns = trains_models(recipe) or needs_cohort(recipe.scorers)
@@ -50,7 +50,7 @@ class ImpostorTrials:
     def strangers(self, asked: Condition) -> Strangers | None:
         voices = self._recogniser.voices
         condition = asked._replace(
-            telephone=asked.telephone or all(voice.telephone for voice in voices),
+            band=Band.TELEPHONE if all(voice.telephone for voice in voices) else asked.band,
             with_text=asked.with_text and any(voice.text for voice in voices),
         )
         if condition not in self._found:
@@ -61,7 +61,8 @@ class ImpostorTrials:
         scores, owners, seconds = self._score_probes(condition, pseudo=False)
         if not len(scores):
             return None
-        is_pretrained = any(feature.fingerprint() for feature in self._recogniser.recipe.features)
+        features = self._recogniser.recipe.features
+        is_pretrained = any(feature.fingerprint() or has_weights(feature) for feature in features)
         has_outside_data = (self._learns or is_pretrained) and not self._is_in_background
         fewest = 0 if has_outside_data else FEWEST_WITHOUT_OUTSIDERS
         pseudo = scores[:0], owners[:0]
@@ -80,9 +81,9 @@ class ImpostorTrials:
         return score(corpus), probes.owners_of(self._recogniser, corpus.clips), float(seconds)
 
     def _corpus(self, condition: Condition, pseudo: bool) -> Corpus:
-        if (key := (condition.telephone, condition.long, pseudo)) not in self._corpora:
+        if (key := (condition.band, condition.long, pseudo)) not in self._corpora:
             clips = self._long_probes if condition.long else self._probes
-            if condition.telephone:
+            if condition.band == Band.TELEPHONE:
                 clips = [probes.on_telephone(probe) for probe in clips]
             else:
                 clips = [probe for probe in clips if probe.sample_rate != TELEPHONE_RATE]
@@ -90,7 +91,7 @@ class ImpostorTrials:
                 most = LONG_PERTURBED_PROBES if condition.long else PERTURBED_PROBES
                 chosen = evenly(len(clips), most)
                 clips = [copy for index in chosen for copy in pseudo_impostors(clips[index])]
-            self._corpora[key] = Corpus(clips)
+            self._corpora[key] = Corpus(clips, self._recogniser.recipe.detector)
             self._corpora[key].analyse(self._recogniser.recipe.features)
         return self._corpora[key]
 

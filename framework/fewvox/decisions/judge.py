@@ -7,6 +7,7 @@ from typing import Self
 import msgspec
 import numpy as np
 
+from fewvox.core.bands import Band
 from fewvox.core.errors import InputError
 from fewvox.core.sequences import indices_by
 from fewvox.decisions.impostor_trials import Condition, ImpostorTrials
@@ -53,7 +54,7 @@ class Judge:
 
     def to_bytes(self) -> bytes:
         """The estimates for every test condition, as JSON."""
-        conditions = starmap(Condition, product((False, True), repeat=len(Condition._fields)))
+        conditions = starmap(Condition, product(Band, (False, True), (False, True)))
         return msgspec.json.encode({_name(each): self._expect(each) for each in conditions})
 
     def name(
@@ -108,13 +109,16 @@ class Judge:
 
 
 def _name(condition: Condition) -> str:
-    band = "telephone" if condition.telephone else "wide"
-    return band + ", with text" * condition.with_text + ", long" * condition.long
+    return (
+        condition.band.name.lower()
+        + ", with text" * condition.with_text
+        + ", long" * condition.long
+    )
 
 
 def _by_condition(corpus: Corpus, scores: np.ndarray) -> Iterator[tuple[Condition, np.ndarray]]:
     conditions = indices_by(
-        Condition(facts.narrowband, clip.text is not None, False) if facts and is_scored else None
+        Condition(facts.band, clip.text is not None, False) if facts and is_scored else None
         for clip, facts, is_scored in zip(
             corpus.clips, corpus.facts, np.isfinite(scores).any(1), strict=True
         )

@@ -6,13 +6,12 @@ from dataclasses import replace
 import numpy as np
 import soxr
 
-from fewvox.audio import load_audio
 from fewvox.core.bands import TELEPHONE_RATE
 from fewvox.core.clips import Clip
 from fewvox.core.seeds import seed_bits
 from fewvox.core.sequences import evenly, indices_by
 from fewvox.pipeline.features.corpus import Corpus
-from fewvox.pipeline.features.decoding import decoding_rate
+from fewvox.pipeline.features.decoding import decode_clips
 from fewvox.pipeline.recogniser import Recogniser
 
 PROBE_SECONDS = 2.0
@@ -52,14 +51,15 @@ def cut_probes(recogniser: Recogniser, takes: Sequence[Clip], most: int) -> list
         for places in by_speaker
         for place in _shuffled(places)[:share]
     ]
-    rate = decoding_rate(recipe.features)
     seconds = PHRASE_SECONDS if recipe.text_dependent else PROBE_SECONDS
     probes: list[list[Clip]] = [[] for _ in chosen]
-    for index, audio in load_audio([take for take, _ in chosen], rate):
+    for index, audio in decode_clips(
+        [take for take, _ in chosen], recipe.detector, recipe.features
+    ):
         if isinstance(audio, str):
             continue
         take, count = chosen[index]
-        audio = audio.resampled(TELEPHONE_RATE) if audio.narrowband else audio
+        audio = audio.in_band(audio.band)
         pieces = round(len(audio.samples) / audio.sample_rate / seconds)
         parts = np.array_split(audio.samples, max(pieces, 1))
         probes[index] = [

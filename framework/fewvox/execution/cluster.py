@@ -11,9 +11,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from fewvox.core.errors import FewvoxError, InputError
-from fewvox.execution.context import Item, Result, running
+from fewvox.core.parallel import Item, Result
+from fewvox.execution.context import changed, current
+from fewvox.interfaces.detector import Detector
 from fewvox.interfaces.feature import Feature
-from fewvox.registry.registry import FILE_MODULE_PREFIX
+from fewvox.interfaces.plugin import FILE_MODULE_PREFIX
 
 CONNECT_SECONDS = 10
 
@@ -28,9 +30,7 @@ class Cluster:
     def workers(self) -> int:
         return max(1, len(self.client.nthreads()))
 
-    def map(
-        self, function: Callable[[Item], Result], items: Sequence[Item], device: str | None
-    ) -> Iterator[Result]:
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
         """Results in order. The scheduler runs a lost worker's tasks again elsewhere."""
         import cloudpickle
         from distributed import KilledWorker
@@ -39,13 +39,13 @@ class Cluster:
         for name, module in list(sys.modules.items()):
             if name.startswith(FILE_MODULE_PREFIX):
                 cloudpickle.register_pickle_by_value(module)
-        features: set[Feature] = set()
+        features: set[Feature | Detector] = set()
         # The function holds the voices: as a task of its own it is sent once and survives a worker.
         shared = self.client.submit(pickle.loads, _pickled(function, features), pure=False)
         payloads = [_pickled(item, features) for item in items]
         files = _pickled([(each, each.fingerprint()) for each in features], set())
         futures = [
-            self.client.submit(_run, shared, payload, files, device, pure=False)
+            self.client.submit(_run, shared, payload, files, current().device, pure=False)
             for payload in payloads
         ]
         del payloads
@@ -62,13 +62,13 @@ class Cluster:
             raise FewvoxError("the Dask scheduler was lost, or cancelled the work") from error
 
 
-def _pickled(value: Any, features: set[Feature]) -> bytes:
-    """The value as a worker gets it. Each feature within it is added to `features`."""
+def _pickled(value: Any, features: set[Feature | Detector]) -> bytes:
+    """The value as a worker gets it. Each feature or detector within it is added to `features`."""
     import cloudpickle
 
     class Pickler(cloudpickle.Pickler):
         def reducer_override(self, part: Any) -> Any:
-            if isinstance(part, Feature):
+            if isinstance(part, Feature | Detector):
                 features.add(part)
             return super().reducer_override(part)
 
@@ -85,7 +85,7 @@ def _run(
                 f"the Dask worker on {socket.gethostname()} has another network file than this "
                 f"machine for {type(feature).__name__}; give every worker the same file"
             )
-    with running(device=device):
+    with changed(device=device):
         return function(pickle.loads(item))
 
 

@@ -2,35 +2,61 @@
 
 import hashlib
 import threading
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache, partial
 from typing import Any
 
 import jax
 
+from fewvox.core.pytrees import ARRAYS, freeze, thaw
 from fewvox.execution import executables
-from fewvox.execution.devices import computing, current_devices
+from fewvox.execution.batching import current_batching
+from fewvox.execution.devices import current_devices
 from fewvox.execution.source_hash import source_identity
+from fewvox.interfaces.plugin import matmul_precision
+from fewvox.kernels.blocks import BLOCK_FRAMES
 
 _LAPACK_LOCK = threading.Lock()
 
 
+@contextmanager
+def computing() -> Iterator[None]:
+    """The settings under which plugins run, whatever the caller or the environment has set:
+    32-bit numbers, JAX's usual promotion, and products that GPUs do not round to TF32."""
+    token = BLOCK_FRAMES.set(current_batching().kernel_frames)
+    try:
+        with (
+            jax.default_device(current_devices().first),
+            jax.default_matmul_precision(matmul_precision()),
+            jax.enable_x64(False),
+            jax.numpy_dtype_promotion("standard"),
+            jax.numpy_rank_promotion("allow"),
+        ):
+            yield
+    finally:
+        BLOCK_FRAMES.reset(token)
+
+
 class Compiled:
-    """A function with its settings fixed. Its remaining arguments are pytrees of arrays."""
+    """A function with its settings fixed. Call it with the remaining arguments: arrays and Equinox
+    modules, within tuples and dicts. It is compiled once for each of their shapes."""
 
     def __init__(self, function: Callable[..., Any], settings: tuple[Hashable, ...]) -> None:
         self._function, self._settings = function, settings
         self._lock = threading.Lock()
         self._runners: dict[Hashable, Callable[..., Any]] = {}
-        self.jitted = jax.jit(partial(function, *settings))
+        self.jitted = jax.jit(lambda *frozen: freeze(function(*settings, *thaw(frozen))))
 
     @computing()
     def __call__(self, *arguments: Any) -> Any:
         leaves, structure = jax.tree.flatten(arguments)
+        if not all(isinstance(leaf, ARRAYS) for leaf in leaves):
+            leaves, structure = jax.tree.flatten(arguments := freeze(arguments))
         if any(isinstance(leaf, jax.core.Tracer) for leaf in leaves):
-            return self.jitted(*arguments)
-        devices = current_devices()
-        signature = structure, tuple(map(jax.typeof, leaves)), devices.placement(leaves)
+            return thaw(self.jitted(*arguments))
+        context = current_devices().placement(leaves), BLOCK_FRAMES.get(), matmul_precision()
+        signature = structure, tuple(map(jax.typeof, leaves)), context
         if signature not in self._runners:
             with self._lock:  # Or else every thread would compile it.
                 if signature not in self._runners:
@@ -43,14 +69,16 @@ class Compiled:
         is_stored = not getattr(jax.config, "jax_compilation_cache_dir", None)
         source = is_stored and source_identity(self._function, *self._settings)
         shortcut = f"{source} {signature}" if source else None
+        if shortcut and " at 0x" in shortcut:  # A function among the arguments has no fixed name.
+            shortcut = None
         if shortcut and (found := executables.follow(shortcut, leaves)):
             return found
         results: list[Any] = []
 
         @jax.jit
         def flat(*leaves: Any) -> list[Any]:
-            result = self._function(*self._settings, *structure.unflatten(leaves))
-            outputs, shape = jax.tree.flatten(result)
+            result = self._function(*self._settings, *thaw(structure.unflatten(leaves)))
+            outputs, shape = jax.tree.flatten(freeze(result))
             results[:] = [shape]
             return outputs
 
@@ -66,7 +94,11 @@ class Compiled:
             )
         else:
             run = executables.runner(flat, results[0])
-        return partial(_run_alone, run) if uses_lapack else run
+        run = partial(_run_alone, run) if uses_lapack else run
+        # Thawing walks the results of every call, so it is kept for those that need it.
+        sample = results[0].unflatten([0] * results[0].num_leaves)
+        is_frozen = jax.tree.structure(thaw(sample)) != results[0]
+        return (lambda leaves: thaw(run(leaves))) if is_frozen else run
 
 
 def _exported(program: Any, leaves: list[Any]) -> Any | None:
@@ -88,8 +120,9 @@ def _run_alone(run: executables.Runner, leaves: list[Any]) -> Any:
 
 @lru_cache(maxsize=1024)
 def compiled(function: Callable[..., Any], *settings: Hashable) -> Compiled:
-    """`function(*settings, *arrays)` as a function of the arrays, compiled and kept on disk.
+    """`jax.jit` of `function(*settings, *arrays)`, with the executable kept on disk for later runs.
 
-    Use it in place of `jax.jit` for heavy work within `fit_background`.
+    `settings` are static and must be hashable. Use it for heavy work in a method that runs on the
+    host, such as `fit_background`.
     """
     return Compiled(function, settings)

@@ -1,30 +1,27 @@
-"""Where and how work runs: devices, threads or a cluster, progress and the stopwatch."""
+"""What is in force for the current work: the device, the cluster, progress and the stopwatch."""
 
-import os
 import time
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar, copy_context
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import Any, Protocol
 
-if TYPE_CHECKING:
-    from fewvox.execution.cluster import Cluster
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+from fewvox.core.parallel import Item, Result
 
 
 class Progress(Protocol):
     """The part of `rich.progress.Progress` that fewvox uses."""
 
-    def add_task(self, description: str, *, total: float | None) -> Any: ...
-    def advance(self, task_id: Any, advance: float = 1) -> None: ...
-    def remove_task(self, task_id: Any) -> None: ...
+    def add_task(self, description: str, *, total: float | None) -> Any:
+        """Starts a bar, and returns its id."""
+
+    def advance(self, task_id: Any, advance: float = 1) -> None:
+        """Moves a bar on."""
+
+    def remove_task(self, task_id: Any) -> None:
+        """Takes a bar away."""
 
 
 @dataclass
@@ -45,25 +42,29 @@ class Stopwatch:
 
 
 @dataclass(frozen=True)
-class Runtime:
+class Context:
     """The choices that change how fast an answer comes, but not the answer."""
 
     device: str | None = None
-    cluster: "Cluster | None" = None
+    cluster: Any = None
+    """A `Cluster`, if the work is spread over one."""
+    batching: Any = None
+    """A `Batching` to use in place of the devices' own."""
     progress: Progress | None = None
     stopwatch: Stopwatch | None = None
 
 
-_current: ContextVar[Runtime] = ContextVar("fewvox_runtime")
+_current: ContextVar[Context] = ContextVar("fewvox_context")
 
 
-def current() -> Runtime:
-    """The runtime in force."""
-    return _current.get(None) or Runtime()
+def current() -> Context:
+    """The context in force."""
+    return _current.get(None) or Context()
 
 
 @contextmanager
-def _changed(**changes: Any) -> Iterator[None]:
+def changed(**changes: Any) -> Iterator[None]:
+    """Changes fields of the context within the block."""
     token = _current.set(replace(current(), **changes))
     try:
         yield
@@ -72,32 +73,10 @@ def _changed(**changes: Any) -> Iterator[None]:
 
 
 @contextmanager
-def running(
-    *, device: str | None = None, dask: str | None = None, progress: Progress | None = None
-) -> Iterator[None]:
-    """Within the block, work runs on `device` (cpu, gpu or tpu), is spread over the Dask scheduler
-    at the address `dask`, and is shown on `progress`, a `rich.progress.Progress`."""
-    outer = current()
-    with ExitStack() as stack:
-        cluster = outer.cluster
-        if dask:
-            from fewvox.execution.cluster import connect
-
-            cluster = stack.enter_context(connect(dask))
-        elif device:
-            from fewvox.execution.devices import find_devices
-
-            find_devices(device)
-        progress = progress or outer.progress
-        with _changed(device=device or outer.device, cluster=cluster, progress=progress):
-            yield
-
-
-@contextmanager
 def stopwatch() -> Iterator[dict[str, float]]:
     """Yields the seconds that each stage takes within the block."""
     watch = Stopwatch()
-    with _changed(stopwatch=watch):
+    with changed(stopwatch=watch):
         yield watch.seconds
 
 
@@ -117,22 +96,5 @@ def stage(name: str, total: int | None = None) -> Iterator[Callable[[int], None]
 
 def spread(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     """`map` for large tasks: on the cluster if there is one, else here, one after another."""
-    runtime = current()
-    if runtime.cluster:
-        return runtime.cluster.map(function, items, runtime.device)
-    return map(function, items)
-
-
-def on_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map` for compiled calls, a few at a time: one alone is too small to fill the cores."""
-    with ThreadPoolExecutor(CORES + 1) as pool:
-        pending: deque[Future[Result]] = deque()
-        try:
-            for item in items:
-                pending.append(pool.submit(copy_context().run, function, item))
-                if len(pending) > 2 * CORES:
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
-        finally:
-            pool.shutdown(cancel_futures=True)
+    cluster = current().cluster
+    return cluster.map(function, items) if cluster else map(function, items)

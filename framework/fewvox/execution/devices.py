@@ -1,8 +1,8 @@
 """The devices that work runs on, and how arrays are spread over them."""
 
 import os
-from collections.abc import Hashable, Iterator, Sequence
-from contextlib import contextmanager
+import threading
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -11,6 +11,7 @@ import jax
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 from fewvox.core.errors import FewvoxError, InputError, suggest
+from fewvox.core.pytrees import freeze, thaw
 from fewvox.execution.context import current
 
 EXTRAS = {"cpu": None, "gpu": "cuda", "tpu": "tpu"}
@@ -44,16 +45,42 @@ class Devices:
         return list(self.mesh.devices.flat) if is_spread else [self.first]
 
     def shard(self, rows: Any) -> Any:
-        """Splits every leaf's leading axis among the devices."""
-        if self.is_plain_cpu:
-            return rows
-        return jax.device_put(rows, NamedSharding(self.mesh, PartitionSpec("rows")))
+        """Splits every array's leading axis among the devices."""
+        return rows if self.is_plain_cpu else self._put(rows, self._spread("rows"))
 
     def replicate(self, tree: Any) -> Any:
-        """Copies every leaf to each device, once for many calls."""
-        everywhere = None if self.is_plain_cpu else NamedSharding(self.mesh, PartitionSpec())
+        """Copies every array to each device, once for many calls."""
+        return self._put(tree, self._spread())
+
+    def on_first(self, tree: Any) -> Any:
+        """Copies every array to the first device, for a method that runs on the host."""
+        return self._put(tree, self.first)
+
+    def _spread(self, *axes: str) -> NamedSharding:
+        return NamedSharding(self.mesh, PartitionSpec(*axes))
+
+    def _put(self, tree: Any, place: Any) -> Any:
         with jax.enable_x64(False):
-            return jax.device_put(tree, everywhere)
+            return thaw(jax.device_put(freeze(tree), None if self.is_plain_cpu else place))
+
+
+class Resident:
+    """A tree of arrays that is copied to the devices when it is first needed, and stays there."""
+
+    def __init__(self, tree: Any) -> None:
+        self.tree, self._lock = tree, threading.Lock()
+        self._copies: dict[Devices, Any] = {}
+
+    @property
+    def placed(self) -> Any:
+        """The copy on the current devices."""
+        with self._lock:
+            if (devices := current_devices()) not in self._copies:
+                self._copies[devices] = devices.replicate(self.tree)
+            return self._copies[devices]
+
+    def __reduce__(self) -> tuple:
+        return Resident, (self.tree,)
 
 
 def current_devices() -> Devices:
@@ -64,20 +91,6 @@ def current_devices() -> Devices:
             "a fork; start it with multiprocessing's spawn method, or fork before any use"
         )
     return find_devices(current().device)
-
-
-@contextmanager
-def computing() -> Iterator[None]:
-    """The settings under which plugins run, whatever the caller or the environment has set:
-    32-bit numbers, JAX's usual promotion, and products that GPUs do not round to TF32."""
-    with (
-        jax.default_device(current_devices().first),
-        jax.default_matmul_precision("highest"),
-        jax.enable_x64(False),
-        jax.numpy_dtype_promotion("standard"),
-        jax.numpy_rank_promotion("allow"),
-    ):
-        yield
 
 
 @cache

@@ -1,12 +1,6 @@
-"""Compiling a plugin's method into a program of one fixed shape, whatever the amount of work.
+"""Running a plugin's method over rows of work, in compiled calls that are sized for the device."""
 
-A call takes a fixed number of rows: clips, tiles of frames, or voices. A CPU works through them in
-blocks that fit its cache and stops after the last real row. Accelerators take them all at once,
-sharded.
-"""
-
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,65 +8,112 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from fewvox.execution.compiled import compiled
+from fewvox.core.parallel import Item, Result, on_threads
+from fewvox.core.pytrees import filtered, freeze, leading_size, map_arrays, thaw
+from fewvox.execution.batching import current_batching
+from fewvox.execution.compiled import Compiled, compiled
 from fewvox.execution.devices import current_devices
-from fewvox.interfaces.plugin import Plugin, blaming
+from fewvox.interfaces.plugin import Plugin, calling
 
-CPU_CALL_FRAMES = 8192
-ACCELERATOR_CALL_FRAMES = 16384
-
-Step = Callable[[Any, Any, Any], Any]
-"""`step(plugin, shared, rows)`: a block of rows in, a pytree with a result for each row out."""
-
-
-@dataclass(frozen=True)
-class Work:
-    """A step, the plugin method that it calls, and how many frames a row and a block hold."""
-
-    step: Step
-    plugin: Plugin
-    method: str
-    row_frames: int
-    block_frames: int
+Step = Callable[..., Any]
+"""`step(plugin, *settings, shared, rows)`: a block of rows in, a result for each row out."""
 
 
 class Program:
-    """Runs one kind of work on the current devices, `rows` rows a call."""
+    """A step that calls the plugin's `method`, on rows of `row_frames` frames.
 
-    def __init__(self, work: Work) -> None:
-        self.work, self.devices = work, current_devices()
-        on_cpu = self.devices.first.platform == "cpu"
-        block_frames = work.block_frames if on_cpu else ACCELERATOR_CALL_FRAMES
-        block = max(1, block_frames // work.row_frames) * self.devices.mesh.size
-        looped = on_cpu and self.devices.mesh.size == 1
-        blocks = max(1, CPU_CALL_FRAMES // (block * work.row_frames)) if looped else 1
-        self.rows = block * blocks
-        self.function = compiled(_run_call, work.step, work.plugin, block)
+    A CPU takes `block_frames` at a time. `row_floats` is the most memory that a row is known to
+    need, which may limit an accelerator's call.
+    """
 
-    def __call__(self, shared: Any, rows: Any, count: int) -> Any:
+    def __init__(
+        self,
+        plugin: Plugin,
+        method: str,
+        step: Step,
+        row_frames: int,
+        block_frames: int,
+        row_floats: int = 0,
+    ) -> None:
+        self.plugin, self.method = plugin, method
+        self.row_frames, self.row_floats = row_frames, row_floats
+        self._step, self._batching, self._devices = step, current_batching(), current_devices()
+        self.most_rows, self._block = self._batching.call(row_frames, block_frames, row_floats)
+        self._functions: dict[tuple, Compiled] = {}
+
+    def rows(self, count: int) -> int:
+        """The number of rows to which a call with `count` real ones is padded."""
+        return self._batching.rows(count, self.row_frames, self.most_rows)
+
+    def __call__(self, shared: Any, rows: Any, count: int, *settings: Hashable) -> Any:
         """The results, on the device. Only the first `count` rows mean anything."""
-        with blaming(self.work.plugin, self.work.method):
-            return self.function(shared, self.devices.shard(rows), np.int32(count))
+        if settings not in self._functions:
+            fixed = self._step, self.plugin, settings, self._block
+            self._functions[settings] = compiled(_run_call, *fixed)
+        with calling(self.plugin, self.method):
+            return self._functions[settings](shared, self._devices.shard(rows), np.int32(count))
+
+
+def plan_calls(
+    lengths: Sequence[int],
+    buckets: Sequence[int],
+    total: int,
+    program_for: Callable[[int], Program],
+) -> Iterator[tuple[Program, np.ndarray]]:
+    """Groups rows of those lengths into calls, in a job of `total` frames. Yields the program for
+    each call's padded length, and its rows' indices in order.
+
+    The longest come first, so that no core is left with a long one at the end.
+    """
+    batching, start = current_batching(), 0
+    order = np.argsort(np.negative(lengths), kind="stable")
+    padded = np.array([batching.padded(lengths[row], buckets, total) for row in order.tolist()])
+    while start < len(order):
+        program = program_for(int(padded[start]))
+        count = np.count_nonzero(padded[start : start + program.most_rows] == padded[start])
+        # An accelerator computes the spare rows anyway, so shorter ones ride in them for free.
+        stop = start + (program.rows(int(count)) if batching.on_device else count)
+        yield program, np.sort(order[start:stop])
+        start = int(stop)
+
+
+def run_calls(function: Callable[[Item], Result], calls: Iterable[Item]) -> Iterator[Result]:
+    """`map`, a few calls at a time, so that the device works while the host prepares the next."""
+    return on_threads(function, calls, current_batching().calls_at_once)
 
 
 def fetch(results: Any, count: int) -> Any:
-    """The real rows of a call's results, on the host."""
-    return jax.tree.map(lambda leaf: np.asarray(leaf)[:count], results)
+    """The first `count` rows of a call's results, on the host."""
+    return map_arrays(lambda leaf: np.asarray(leaf)[:count], results)
 
 
-def _run_call(step: Step, plugin: Plugin, block: int, shared: Any, rows: Any, count: Any) -> Any:
-    total = len(jax.tree.leaves(rows)[0])
-    if total == block:
-        return step(plugin, shared, rows)
-    run_block = jax.jit(partial(step, plugin))
+def as_key(bits: Any) -> jax.Array:
+    """The random key with those `seed_bits`."""
+    return jax.random.wrap_key_data(bits, impl="threefry2x32")
 
-    def cut(index: Any) -> Any:
-        return jax.tree.map(lambda x: jax.lax.dynamic_slice_in_dim(x, index * block, block), rows)
+
+def _run_call(
+    step: Step,
+    plugin: Plugin,
+    settings: tuple,
+    block: int | None,
+    shared: Any,
+    rows: Any,
+    count: Any,
+) -> Any:
+    run = partial(step, plugin, *settings)
+    if not block or (total := leading_size(rows)) == block:
+        return run(shared, rows)
+    run_block = filtered(jax.jit, run)
+
+    def results_of(index: Any) -> Any:
+        cut = partial(jax.lax.dynamic_slice_in_dim, start_index=index * block, slice_size=block)
+        return freeze(run_block(shared, map_arrays(cut, rows)))
 
     def fill(index: jax.Array, results: Any) -> Any:
         place = partial(jax.lax.dynamic_update_slice_in_dim, start_index=index * block, axis=0)
-        return jax.tree.map(place, results, run_block(shared, cut(index)))
+        return jax.tree.map(place, results, results_of(index))
 
-    shapes = run_block.eval_shape(shared, cut(0))
+    shapes = jax.eval_shape(results_of, 0)
     empty = jax.tree.map(lambda x: jnp.zeros((total, *x.shape[1:]), x.dtype), shapes)
-    return jax.lax.fori_loop(0, (count + block - 1) // block, fill, empty)
+    return thaw(jax.lax.fori_loop(0, (count + block - 1) // block, fill, empty))

@@ -1,4 +1,4 @@
-"""Naming a program by its source, so that a later run can skip tracing it.
+"""Identifying a program by a hash of its source, so that a later run can skip tracing it.
 
 Tracing costs more than running on a small job. Skipping it is sound only if the trace depends on
 nothing but source files and settings, which a package promises with `FEWVOX_SELF_CONTAINED = True`.

@@ -7,15 +7,13 @@ from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any
 
-from fewvox.audio import load_audio
-from fewvox.audio.activity import BLOCK_SECONDS, find_activity
-from fewvox.core.bands import TELEPHONE_RATE
+from fewvox.audio.activity import BLOCK_SECONDS
 from fewvox.core.errors import FewvoxWarning, InputError
 from fewvox.core.sequences import indices_by
 from fewvox.experiments.protocol import Protocol
 from fewvox.pipeline.features.corpus import Corpus
-from fewvox.pipeline.features.decoding import decoding_rate
-from fewvox.pipeline.training.enrolment import label_of
+from fewvox.pipeline.features.decoding import active_blocks, decode_clips
+from fewvox.pipeline.voices import label_of
 from fewvox.registry.recipes.recipe import Recipe
 
 ENROL_TAKES, ENROL_SECONDS, TEST_SECONDS = AMOUNTS = "enrol.takes", "enrol.seconds", "test.seconds"
@@ -36,7 +34,6 @@ def with_less_speech(protocol: Protocol, recipe: Recipe, amounts: Mapping[str, A
     The audio itself is cut, so that no feature can draw on what lies beyond the cut.
     """
     enrol, test, strangers = protocol.enrol, protocol.test, protocol.strangers
-    rate = decoding_rate(recipe.features)
     if takes := amounts.get(ENROL_TAKES):
         groups = takes_by_voice(enrol, recipe)
         _warn_of_shortfall(map(len, groups), takes, ENROL_TAKES, "voices")
@@ -46,11 +43,11 @@ def with_less_speech(protocol: Protocol, recipe: Recipe, amounts: Mapping[str, A
         totals = (sum(lengths[index] for index in group) for group in groups)
         _warn_of_shortfall(totals, seconds, ENROL_SECONDS, "voices")
         shares = share_out(seconds, groups, lengths, _SHORTEST_LAST_TAKE)
-        enrol = _cut(enrol.subset(shares), list(shares.values()), rate)
+        enrol = _cut(enrol.subset(shares), list(shares.values()), recipe)
     if seconds := amounts.get(TEST_SECONDS):
         _warn_of_shortfall(_speech_seconds(test), seconds, TEST_SECONDS, "clips")
-        test = _cut(test, [seconds] * len(test), rate)
-        strangers = strangers and _cut(strangers, [seconds] * len(strangers), rate)
+        test = _cut(test, [seconds] * len(test), recipe)
+        strangers = strangers and _cut(strangers, [seconds] * len(strangers), recipe)
     return replace(protocol, enrol=enrol, test=test, strangers=strangers) if amounts else protocol
 
 
@@ -80,21 +77,22 @@ def _speech_seconds(corpus: Corpus) -> list[float]:
     return [facts.speech_seconds if facts else 0 for facts in corpus.facts]
 
 
-def _cut(corpus: Corpus, limits: Sequence[float], rate: int) -> Corpus:
+def _cut(corpus: Corpus, limits: Sequence[float], recipe: Recipe) -> Corpus:
     clips = corpus.clips
     long = [index for index, length in enumerate(_speech_seconds(corpus)) if length > limits[index]]
     if not long:
         return corpus
-    block = round(BLOCK_SECONDS * rate)
-    for place, audio in load_audio([clips[index] for index in long], rate):
+    for place, audio in decode_clips(
+        [clips[index] for index in long], recipe.detector, recipe.features
+    ):
         if isinstance(audio, str):
             raise InputError(audio)
         index = long[place]
-        speech = find_activity(audio.samples, block).blocks[
-            : math.ceil(limits[index] / BLOCK_SECONDS)
-        ]
+        speech = active_blocks(recipe.detector, audio.samples, audio.sample_rate)
+        speech = speech[: math.ceil(limits[index] / BLOCK_SECONDS)]
+        block = round(BLOCK_SECONDS * audio.sample_rate)
         audio = replace(audio, samples=audio.samples[: (speech[-1] + 1) * block].copy())
-        audio = audio.resampled(TELEPHONE_RATE) if audio.narrowband else audio
+        audio = audio.in_band(audio.band)
         clips[index] = replace(
             clips[index],
             origin=f"cut to {limits[index]:g} s",
@@ -106,7 +104,7 @@ def _cut(corpus: Corpus, limits: Sequence[float], rate: int) -> Corpus:
             samples=audio.samples,
             sample_rate=audio.sample_rate,
         )
-    shorter = Corpus(clips)
+    shorter = Corpus(clips, recipe.detector)
     shorter.analyse()
     return shorter
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from fewvox.experiments.protocol import Protocol
 from fewvox.pipeline.recogniser import Recogniser
-from fewvox.pipeline.training.scorers import uses_background
+from fewvox.pipeline.training.fitting import uses_background
 
 HEARD = (
     "Its background was learnt from speakers of this evaluation, so the scores depend on who "

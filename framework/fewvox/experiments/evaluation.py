@@ -62,7 +62,8 @@ def compare(
     results = []
     with stage("recipes", len(loaded)) as advance:
         for recipe, name in zip(loaded, _distinct_names(loaded), strict=True):
-            results.append(replace(measure(protocol, recipe, run(protocol, recipe)), recipe=name))
+            own = protocol.for_recipe(recipe)
+            results.append(replace(measure(own, recipe, run(own, recipe)), recipe=name))
             advance(1)
     return Comparison(finished(results, reading))
 

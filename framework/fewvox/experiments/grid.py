@@ -44,20 +44,20 @@ class Grid:
     def run(self, points: Sequence[Point]) -> list[Result]:
         keys = [self._key(point) for point in points]
         self.keys += filter(None, keys)
-        outcomes = {place: saved for place, key in enumerate(keys) if (saved := _load(key))}
-        if outcomes and not self.resumed:
+        runs = {place: saved for place, key in enumerate(keys) if (saved := _load(key))}
+        if runs and not self.resumed:
             message = "resuming: points that an interrupted run finished are not run again"
             warnings.warn(message, FewvoxWarning, stacklevel=2)
-        self.resumed += len(outcomes)
-        left = [place for place in range(len(points)) if place not in outcomes]
+        self.resumed += len(runs)
+        left = [place for place in range(len(points)) if place not in runs]
         with stage("points", len(left)) as advance:
             finishing = spread(_run_point, [points[place] for place in left])
-            for place, outcome in zip(left, finishing, strict=True):
-                outcomes[place] = outcome
-                _save(keys[place], outcome)
+            for place, finished in zip(left, finishing, strict=True):
+                runs[place] = finished
+                _save(keys[place], finished)
                 advance(1)
         return [
-            measure(protocol, recipe, outcomes[place], settings)
+            measure(protocol, recipe, runs[place], settings)
             for place, (protocol, recipe, settings) in enumerate(points)
         ]
 
@@ -65,8 +65,7 @@ class Grid:
         """None if the source of a plugin cannot be read, so that an edit would go unnoticed."""
         protocol, recipe, settings = point
         # Someone who is writing a plugin stops a sweep in order to change it.
-        parts = (*recipe.features, *(branch.model for branch in recipe.branches), *recipe.scorers)
-        sources = [self._source_digest(name) for name in sorted(set(_packages(parts)))]
+        sources = [self._source_digest(name) for name in sorted(set(_packages(recipe.parts)))]
         if not all(sources):
             return None
         facts = [provenance(protocol, recipe), str(settings), sources]
@@ -104,11 +103,11 @@ def _path(key: str) -> Path:
     return cache_folder(FOLDER) / key
 
 
-def _save(key: str | None, outcome: Run) -> None:
+def _save(key: str | None, finished: Run) -> None:
     if key:
         # A cache that cannot be written costs the chance to resume, not the results.
         with suppress(OSError, InputError), atomic_write(_path(key)) as temporary:
-            temporary.write_bytes(dump_state(tuple(outcome)))
+            temporary.write_bytes(dump_state(tuple(finished)))
 
 
 def _load(key: str | None) -> Run | None:

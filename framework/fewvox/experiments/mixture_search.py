@@ -19,6 +19,7 @@ from fewvox.experiments.grid import Point, resumable_grid
 from fewvox.experiments.results import Result
 from fewvox.registry.recipes.loading import RecipeLike, Settings, load_recipe
 from fewvox.registry.recipes.recipe import Recipe
+from fewvox.registry.registry import installed
 from fewvox.sources import Source
 
 _USUAL_STEP = 2.0
@@ -29,7 +30,7 @@ def fit_mixtures(
     enrol: Source,
     test: Source,
     *,
-    recipe: RecipeLike = "gmm-linear",
+    recipe: RecipeLike | None = None,
     step: float | None = None,
     max_seconds: float = 20.0,
     start: int = 4,
@@ -37,9 +38,11 @@ def fit_mixtures(
     settings: Settings = None,
     **options: Unpack[Options],
 ) -> MixtureSearch:
-    """Searches in steps of `step` seconds: 2, or less where speech is short.
+    """Finds the best number of Gaussians for each amount of enrolment speech, and fits a line.
 
-    The first band lies around `start` mixtures, and each reaches `band` counts to either side.
+    `recipe` is by default the built-in GMM with a linear rule. The amount rises by `step` seconds:
+    2, or less where speech is short. At each amount, the counts within `band` of the last winner
+    are tried, beginning around `start`.
     """
     for name, value in {
         "step": step,
@@ -49,7 +52,7 @@ def fit_mixtures(
     }.items():
         if value is not None and not value > 0:
             raise InputError(f"{name} cannot be {value}: expected a number above 0")
-    base = load_recipe(recipe, settings)
+    base = load_recipe(recipe or installed().get("default", "mixture_recipe"), settings)
     _with_count(base, start + band)
     whole, reading = read_timed([base], enrol, test, options)
 
@@ -57,8 +60,8 @@ def fit_mixtures(
     whole.enrol.refuse_problems(may_be_silent=set(range(len(whole.enrol))).difference(*groups))
     spoken = whole.enrol.subset(index for group in groups for index in group)
     groups = takes_by_voice(spoken, base)
-    telephone = any(facts and facts.narrowband for facts in spoken.facts)
-    lengths = [take.seconds for take in spoken.gather(base.features, telephone)]
+    narrowest = max(facts.band for facts in spoken.facts if facts)
+    lengths = [take.seconds for take in spoken.gather(base.features, narrowest)]
     totals = [sum(lengths[index] for index in group) for group in groups]
 
     results: list[Result] = []
@@ -81,7 +84,11 @@ def fit_mixtures(
         warnings.warn(message, FewvoxWarning, stacklevel=2)
     fitted = base.with_settings(
         {
-            "model.rule": {"name": "linear", "slope": slope, "intercept": intercept},
+            "model.rule": {
+                "name": base.registry.get("default", "linear_rule"),
+                "slope": slope,
+                "intercept": intercept,
+            },
             "name": "gmm-fitted",
             "description": f"{slope:g}·t {intercept:+g} mixtures, fitted up to {seconds:g} s",
         }
@@ -90,7 +97,8 @@ def fit_mixtures(
 
 
 def _with_count(recipe: Recipe, mixtures: int) -> Recipe:
-    return recipe.with_settings({"model.rule": {"name": "fixed", "count": mixtures}})
+    rule = recipe.registry.get("default", "constant_rule")
+    return recipe.with_settings({"model.rule": {"name": rule, "count": mixtures}})
 
 
 def _durations(longest: float, step: float | None, counts_each: int) -> list[float]:

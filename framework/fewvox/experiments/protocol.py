@@ -10,16 +10,17 @@ from typing import Any, Self
 import numpy as np
 
 from fewvox import sources
-from fewvox.audio import NO_SPEECH, check_clips
+from fewvox.audio import NoSpeech, check_clips
 from fewvox.core.clips import Clip
 from fewvox.core.errors import FewvoxWarning, InputError, suggest
 from fewvox.core.sequences import indices_by
 from fewvox.execution.context import current
 from fewvox.experiments.leaks import warn_of_shared_audio
+from fewvox.interfaces.detector import Detector
 from fewvox.pipeline.features.corpus import Corpus
 from fewvox.pipeline.scoring.raw import Candidates
 from fewvox.pipeline.training.background import Background
-from fewvox.pipeline.training.scorers import warn_of_unused_background
+from fewvox.pipeline.training.fitting import warn_of_unused_background
 from fewvox.registry.recipes.recipe import Recipe
 from fewvox.sources import Source
 
@@ -86,6 +87,24 @@ class Protocol:
         protocol = cls(Corpus(enrol_clips), Corpus(test_clips), unknown, others, listed, seed)
         return protocol._screened(recipes[0])
 
+    def for_recipe(self, recipe: Recipe) -> Self:
+        """This protocol, or the same recordings as the recipe's detector hears them."""
+        if recipe.detector == self.enrol.detector:
+            return self
+        if recipe.detector not in self._by_detector:
+            others = self.background
+            if others and others.corpus:
+                others = Background(Corpus(others.corpus.clips), seed=others.seed)
+            enrol, test = Corpus(self.enrol.clips), Corpus(self.test.clips)
+            strangers = self.strangers and Corpus(self.strangers.clips)
+            fresh = replace(self, enrol=enrol, test=test, strangers=strangers, background=others)
+            self._by_detector[recipe.detector] = fresh._screened(recipe)
+        return self._by_detector[recipe.detector]
+
+    @cached_property
+    def _by_detector(self) -> dict[Detector, Self]:
+        return {}
+
     @cached_property
     def speakers(self) -> list[str]:
         """The enrolled names, in the order of a trial list, or else sorted."""
@@ -108,13 +127,13 @@ class Protocol:
         return Background(self.enrol.subset(self.enrol.canonical_order()), seed=self.seed)
 
     def _screened(self, recipe: Recipe) -> Self:
-        background = self.background.corpus if self.background else None
+        background = self.background.use(recipe.detector).corpus if self.background else None
         corpora = [each for each in (self.enrol, self.test, self.strangers, background) if each]
         for corpus in corpora:
             # Frames that a cluster extracts stay on its workers, so here it only decodes.
-            corpus.analyse(() if current().cluster else recipe.features)
+            corpus.use(recipe.detector).analyse(() if current().cluster else recipe.features)
         problems = [problem for corpus in corpora for problem in corpus.problems.values()]
-        if any(NO_SPEECH not in problem for problem in problems):
+        if not all(isinstance(problem, NoSpeech) for problem in problems):
             raise InputError(*dict.fromkeys(problems))
         warn_of_shared_audio(self.enrol, self.test, "enrolment", self.trials)
         if background:
@@ -147,7 +166,7 @@ def _label_problems(
             continue
         if speaker not in texts:
             cause = f"the speaker {speaker!r} is not enrolled; {suggest(speaker, texts)}"
-        elif not texts[speaker].of(text):
+        elif not texts[speaker].mask([text]).any():
             cause = f"{speaker!r} did not enrol the text {text!r}"
         else:
             continue

@@ -17,6 +17,7 @@ from fewvox.registry.recipes.recipe import Recipe
 
 def provenance(protocol: Protocol, recipe: Recipe) -> dict[str, Any]:
     networks = {branch.name: branch.feature.fingerprint() for branch in recipe.branches}
+    networks |= {"detector": found} if (found := recipe.detector.fingerprint()) else {}
     return {
         "recipe": recipe.to_toml(),
         "seed": protocol.seed,

@@ -87,32 +87,32 @@ def _named(
 
 
 def measure(
-    protocol: Protocol, recipe: Recipe, outcome: Run, settings: Mapping[str, Any] | None = None
+    protocol: Protocol, recipe: Recipe, found: Run, settings: Mapping[str, Any] | None = None
 ) -> Result:
     rankings: Rankings | None
     if protocol.trials:
-        trials = _listed_trials(protocol, outcome.scores)
+        trials = _listed_trials(protocol, found.scores)
         rankings = trials.as_rankings()
     else:
         ids = [clip.id for clip in protocol.test.clips]
-        rankings = Rankings(protocol.speakers, ids, outcome.scores, protocol.truth)
-        own = outcome.pair_scores
+        rankings = Rankings(protocol.speakers, ids, found.scores, protocol.truth)
+        own = found.pair_scores
         trials = Trials.pooled(rankings if own is None else replace(rankings, scores=own))
     open_set = None
-    if rankings and outcome.named:
-        open_set = measures.open_set_rates(rankings.ranks == 1, *outcome.named)
+    if rankings and found.named:
+        open_set = measures.open_set_rates(rankings.ranks == 1, *found.named)
     return Result(
         recipe=recipe.name,
         trials=trials,
         rankings=rankings,
-        parameters_per_voice=outcome.parameters_per_voice,
-        seconds=outcome.seconds,
+        parameters_per_voice=found.parameters_per_voice,
+        seconds=found.seconds,
         seed=protocol.seed,
         settings=settings or {},
         open_set=open_set,
         unscored=_unscored(protocol, trials),
-        provenance=outcome.provenance,
-        caveats=outcome.caveats,
+        provenance=found.provenance,
+        caveats=found.caveats,
     )
 
 

@@ -47,9 +47,9 @@ def sweep(
     for varied, values in zip(recipes, grid, strict=True):
         amounts = {key: value for key, value in values.items() if key in AMOUNTS}
         # An amount is for each voice, and what a voice is depends on the recipe.
-        cut = (*amounts.values(), varied.text_dependent)
+        cut = (*amounts.values(), varied.text_dependent, varied.detector)
         if cut not in protocols:
-            protocols[cut] = with_less_speech(whole, varied, amounts)
+            protocols[cut] = with_less_speech(whole.for_recipe(varied), varied, amounts)
         points.append(Point(protocols[cut], varied, values))
     with resumable_grid() as runner:
         return Comparison(finished(runner.run(points), reading))

@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 
+from fewvox.core.bands import Band
 from fewvox.core.clips import Clip
 from fewvox.core.errors import InputError, suggest
 from fewvox.decisions import Judge
@@ -18,7 +19,7 @@ from fewvox.gallery.takes import Take
 from fewvox.pipeline.features.corpus import Corpus
 from fewvox.pipeline.recogniser import Recogniser
 from fewvox.pipeline.scoring.chain import transforms_cohort
-from fewvox.pipeline.training.enrolment import Voice
+from fewvox.pipeline.voices import Voice
 from fewvox.registry.registry import Registry
 
 
@@ -120,13 +121,13 @@ class Loaded:
         return problems
 
     def _stored_recogniser(self, store: Store) -> Recogniser:
-        if not (voices := list(store.voices(telephone=False))):
+        if not (voices := list(store.voices(Band.WIDE))):
             raise database.damaged(store.path)
         return assemble(self.design, self.design.background, voices, self._narrow)
 
     def _narrow(self) -> list[Voice]:
         with self._reading() as store:
-            return list(store.voices(telephone=True))
+            return list(store.voices(Band.TELEPHONE))
 
     @contextmanager
     def _reading(self) -> Iterator[Store]:

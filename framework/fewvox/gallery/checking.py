@@ -24,7 +24,8 @@ def check(loaded: Loaded, false_alarms: float) -> Check:
     budget = BUDGETS * probes.probe_budget(recogniser)
     speakers = probes.some_speakers(recogniser.speakers, budget // 2)
     owners, scores, accepted = [], [], []
-    corpus = probes.takes_of(Corpus(take.clip for take in loaded.takes(set(speakers))), speakers)
+    clips = (take.clip for take in loaded.takes(set(speakers)))
+    corpus = probes.takes_of(Corpus(clips, recogniser.recipe.detector), speakers)
     for fold in folds(recogniser, corpus, loaded.design.seed, budget):
         tests = Corpus(fold.probes)
         found, own = fold.recogniser.score(tests), probes.owners_of(recogniser, fold.probes)

@@ -4,17 +4,22 @@ from collections import Counter
 from collections.abc import Sequence
 
 from fewvox.core.clips import Clip
+from fewvox.registry.registry import Registry
 
 
-def default_recipe(clips: Sequence[Clip], text: str | None) -> str:
-    """`phrase` if the texts are pass phrases, and `voice` if they are transcripts.
+def default_recipe(clips: Sequence[Clip], text: str | None, registry: Registry) -> str:
+    """The plugins' default for pass phrases, or else for free speech."""
+    return registry.get(
+        "default", "phrase_recipe" if _are_phrases(clips, text) else "speech_recipe"
+    )
 
-    They are pass phrases if the user gave the one `text`, if several clips all say the same, or
-    if most clips have a text that their speaker says more than once.
-    """
+
+def _are_phrases(clips: Sequence[Clip], text: str | None) -> bool:
+    """Texts are pass phrases, not transcripts, if the user gave the one `text`, if several clips
+    all say the same, or if most clips have a text that their speaker says more than once."""
     if not all(clip.text for clip in clips):
-        return "voice"
+        return False
     takes = Counter((clip.speaker, clip.text) for clip in clips)
     is_one_phrase = len({said for _, said in takes}) == 1 < len(clips)
     repeated = sum(count for count in takes.values() if count > 1)
-    return "phrase" if text or is_one_phrase or 2 * repeated > len(clips) else "voice"
+    return bool(text) or is_one_phrase or 2 * repeated > len(clips)

@@ -8,14 +8,15 @@ from typing import Self, TypeAlias
 
 import msgspec
 
+from fewvox.core.bands import Band
 from fewvox.core.errors import FewvoxError, InputError, PluginError
 from fewvox.core.state import dump_state
 from fewvox.gallery.database import damaged
 from fewvox.gallery.store import Store
 from fewvox.pipeline.features.corpus import Corpus
 from fewvox.pipeline.training.background import Background
-from fewvox.pipeline.training.scorers import (
-    learn_background,
+from fewvox.pipeline.training.fitting import (
+    learn,
     uses_background,
     warn_of_unused_background,
 )
@@ -25,6 +26,7 @@ from fewvox.registry.registry import Registry
 from fewvox.sources import Source
 
 BackgroundLike: TypeAlias = Source | Corpus | Background
+"""Other people's speech, or what `train_background` made of it."""
 
 OWN, SHIPPED, UNUSED = "enrolment", "shipped", "unused"
 """Where a background came from, unless the user gave it: then it is known by its hash."""
@@ -63,7 +65,7 @@ class Overrides:
         """The background that the user gave, unless the recipe has no use for one."""
         if self.background is None:
             return None
-        background = Background.open(self.background, seed, self.pattern)
+        background = Background.open(self.background, seed, self.pattern).use(recipe.detector)
         warn_of_unused_background([recipe])
         return background if uses_background(recipe) else None
 
@@ -95,7 +97,7 @@ class Design:
     @classmethod
     def read(cls, store: Store, registry: Registry) -> Self:
         """The stored design, if this machine has its plugins and its network."""
-        header, recipe = Header.read(store), _stored_recipe(store, registry)
+        header, recipe = Header.read(store), stored_recipe(store, registry)
         if _fingerprints(recipe) != header.fingerprints:
             raise InputError(
                 f"{store.path}: was enrolled with a different network file; use that file, "
@@ -112,15 +114,15 @@ class Design:
         overrides = replace(
             overrides, seed=header.seed if overrides.seed is None else overrides.seed
         )
-        design = cls.new(overrides, overrides.recipe or _stored_recipe(store, registry), registry)
+        design = cls.new(overrides, overrides.recipe or stored_recipe(store, registry), registry)
         is_users = _is_users(header.background)
         stays = is_users or (header.background == SHIPPED and not overrides.recipe)
         if design.is_users or overrides.drop_background or not stays:
             return design
         try:
             kept = _stored_background(store)
-            for telephone in (False, True):
-                learn_background(design.recipe, kept, telephone)
+            for band in Band:
+                learn(design.recipe, kept, band)
         except FewvoxError as error:
             if not is_users:
                 return design
@@ -174,7 +176,8 @@ def _is_users(origin: str) -> bool:
     return origin not in (OWN, SHIPPED, UNUSED)
 
 
-def _stored_recipe(store: Store, registry: Registry) -> Recipe:
+def stored_recipe(store: Store, registry: Registry) -> Recipe:
+    """The gallery's recipe, if this machine has its plugins."""
     try:
         table = tomllib.loads((store.part("recipe") or b"").decode())
     except ValueError as error:
@@ -201,7 +204,8 @@ def _portable(recipe: Recipe) -> Recipe:
 
 
 def _fingerprints(recipe: Recipe) -> list[str | None]:
-    return [feature.fingerprint() for feature in recipe.features]
+    of_features = [feature.fingerprint() for feature in recipe.features]
+    return of_features + list(filter(None, [recipe.detector.fingerprint()]))
 
 
 def _identity(background: Background) -> str:

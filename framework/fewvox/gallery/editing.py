@@ -13,25 +13,35 @@ from fewvox.core.errors import FewvoxError, FewvoxWarning, InputError
 from fewvox.core.files import check_writable
 from fewvox.gallery import database
 from fewvox.gallery.advice import advise
-from fewvox.gallery.design import OWN, Design, Header, Overrides
+from fewvox.gallery.default_recipe import default_recipe
+from fewvox.gallery.design import OWN, Design, Header, Overrides, stored_recipe
 from fewvox.gallery.fitting import Fit, fit
 from fewvox.gallery.outsiders import without_the_enrolled
 from fewvox.gallery.results import Enrolment
 from fewvox.gallery.store import Store, known_name
 from fewvox.gallery.takes import Take, record
+from fewvox.pipeline.features.decoding import detect_with
 from fewvox.pipeline.training.background import Background
 from fewvox.registry.registry import Registry
 from fewvox.sources import normalise_name
 
 
 def enrol(
-    path: Path, clips: Sequence[Clip], overrides: Overrides, default: str, registry: Registry
+    path: Path, clips: Sequence[Clip], text: str | None, overrides: Overrides, registry: Registry
 ) -> list[Enrolment]:
-    """Creates the gallery, by default with the recipe `default`, or adds to it."""
+    """Creates the gallery, or adds to it."""
     exists = database.holds_gallery(path)
     check_writable(path)
-    design = None if exists else Design.new(overrides, default, registry)
-    with record(clips) as offered:
+    design = None
+    if exists:
+        with database.reading(path) as connection:
+            recipe = stored_recipe(Store(connection, path), registry)
+    else:
+        design = Design.new(
+            overrides, overrides.recipe or default_recipe(clips, text, registry), registry
+        )
+        recipe = design.recipe
+    with record(clips, detect_with(recipe.detector)) as offered:
         # A first enrolment is computed before the file is made, so that a failure leaves none.
         outcome = design and _add(design, offered, None)
         with _changing(path, create=True) as store:

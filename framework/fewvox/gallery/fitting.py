@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from fewvox.core.bands import Band
 from fewvox.decisions import Judge
 from fewvox.gallery.design import OWN, UNUSED, Design
 from fewvox.gallery.store import Store
@@ -11,8 +12,9 @@ from fewvox.gallery.takes import Take
 from fewvox.pipeline.features.corpus import Corpus
 from fewvox.pipeline.recogniser import Recogniser
 from fewvox.pipeline.training.background import Background
-from fewvox.pipeline.training.enrolment import Voice, enrol, label_of, label_order
-from fewvox.pipeline.training.scorers import learn_background
+from fewvox.pipeline.training.enrolment import enrol
+from fewvox.pipeline.training.fitting import learn
+from fewvox.pipeline.voices import Voice, label_of, label_order
 
 
 class Fit(NamedTuple):
@@ -36,7 +38,7 @@ class Fit(NamedTuple):
 def fit(design: Design, takes: Sequence[Take], kept: Iterable[Voice] = ()) -> Fit:
     """Trains whoever has no voice in `kept`; everyone, if the background is their own speech."""
     recipe, seed = design.recipe, design.seed
-    corpus = Corpus(take.clip for take in takes)
+    corpus = Corpus((take.clip for take in takes), recipe.detector)
     source, is_own = design.background, design.origin == OWN
     background = Background(
         corpus if is_own else source.corpus,
@@ -52,11 +54,11 @@ def fit(design: Design, takes: Sequence[Take], kept: Iterable[Voice] = ()) -> Fi
         trained = enrol(recipe, background, corpus.subset(new), seed)
         wide = {label_of(recipe, voice) for voice in trained if not voice.telephone}
         if again := [index for index in new if label_of(recipe, takes[index].clip) in wide]:
-            trained += enrol(recipe, background, corpus.subset(again), seed, telephone=True)
+            trained += enrol(recipe, background, corpus.subset(again), seed, Band.TELEPHONE)
     voices += trained
     # Other people's speech will not be at hand when a wideband speaker joins.
-    for telephone in {voice.telephone for voice in voices} if is_own else (False, True):
-        learn_background(recipe, background, telephone)
+    for band in {Band(voice.telephone) for voice in voices} if is_own else Band:
+        learn(recipe, background, band)
 
     recogniser = assemble(design, background, voices, lambda: voices)
     thresholds = Judge.train(recogniser, corpus).to_bytes()

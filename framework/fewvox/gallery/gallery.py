@@ -12,7 +12,6 @@ from fewvox.core.errors import InputError
 from fewvox.core.interrupts import interruptible
 from fewvox.decisions.rates import IDENTIFY_FALSE_ALARMS, VERIFY_FALSE_ALARMS, check_rate
 from fewvox.gallery import database
-from fewvox.gallery.default_recipe import default_recipe
 from fewvox.gallery.results import Check, Enrolment, Identification, Speaker, Turn, Verification
 from fewvox.gallery.store import Store
 from fewvox.sources import Source, read_clips
@@ -55,15 +54,14 @@ class Gallery:
         background: "BackgroundLike | None" = None,
         seed: int | None = None,
     ) -> list[Enrolment]:
-        """Adds all of the clips or none. A new gallery's recipe is by default `phrase` if people
-        repeat the same texts, else `voice`."""
+        """Adds all of the clips or none. If no recipe is named, a new gallery gets the default one
+        for pass phrases if people repeat the same texts, and else that for free speech."""
         from fewvox.gallery import editing
         from fewvox.gallery.design import Overrides
 
         clips = read_clips(source, speaker=speaker, text=text, channel=channel, pattern=pattern)
         overrides = Overrides(recipe, settings, background, seed, pattern)
-        default = default_recipe(clips, text)
-        return editing.enrol(self.path, clips, overrides, default, self._plugins(recipe))
+        return editing.enrol(self.path, clips, text, overrides, self._plugins(recipe))
 
     def identify(
         self,
@@ -136,9 +134,9 @@ class Gallery:
         from fewvox.gallery.timeline import Listener
 
         check_rate(false_alarms)
-        self._current()
+        detector = self.recipe.detector
         identify = partial(self.identify, top=1, closed_set=closed_set, false_alarms=false_alarms)
-        return Listener(identify, sample_rate)
+        return Listener(identify, sample_rate, detector)
 
     def timeline(
         self,
@@ -166,6 +164,7 @@ class Gallery:
 
     @property
     def recipe(self) -> "Recipe":
+        """The recipe that its voices were enrolled with."""
         return self._current().design.recipe
 
     def speakers(self) -> list[Speaker]:

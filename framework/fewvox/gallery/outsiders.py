@@ -16,6 +16,7 @@ from fewvox.gallery.takes import Take
 from fewvox.pipeline.features.corpus import Corpus
 from fewvox.pipeline.training.background import Background
 from fewvox.pipeline.training.roster import Roster
+from fewvox.registry.recipes.recipe import Recipe
 
 FEWEST_OUTSIDERS = 2
 
@@ -37,9 +38,9 @@ def without_the_enrolled(
     background = design.background
     if speech and speech.corpus:
         background = speech.without(_left_out(speech.roster, background.roster))
-    if not _heard(background, takes, new):
+    if not _heard(background, design.recipe, takes, new):
         return design
-    heard = _heard(background, takes, takes)
+    heard = _heard(background, design.recipe, takes, takes)
     owners, who = set().union(*heard.values()), _some(heard)
     if background.roster.speakers - len(owners) < FEWEST_OUTSIDERS:
         _warn(f"the background is the enrolled themselves ({who}), so their takes serve instead")
@@ -62,10 +63,10 @@ def _left_out(whole: Roster, part: Roster) -> set[int]:
 
 
 def _heard(
-    background: Background, takes: Sequence[Take], decoded: Collection[Take]
+    background: Background, recipe: Recipe, takes: Sequence[Take], decoded: Collection[Take]
 ) -> dict[str, set[int]]:
     clips = [take.clip for take in takes]
-    corpus, wanted = Corpus(clips), set(map(id, decoded))
+    corpus, wanted = Corpus(clips, recipe.detector), set(map(id, decoded))
     corpus.subset(place for place, take in enumerate(takes) if id(take) in wanted).analyse()
     sources = [take.source or clip for take, clip in zip(takes, clips, strict=True)]
     return background.heard(corpus, sources)

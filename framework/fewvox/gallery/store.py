@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from fewvox.core.bands import Band
 from fewvox.core.errors import InputError, suggest
 from fewvox.gallery.database import FORMAT_VERSION, damaged, format_of
 from fewvox.gallery.results import Speaker
@@ -16,7 +17,7 @@ from fewvox.sources import normalise_name
 
 if TYPE_CHECKING:
     from fewvox.gallery.takes import Take
-    from fewvox.pipeline.training.enrolment import Voice
+    from fewvox.pipeline.voices import Voice
 
 COLUMNS = {
     "takes": "speaker, text, digest, sample_rate, length, speech_seconds",
@@ -118,27 +119,29 @@ class Store:
         labels = self._run("SELECT speaker, text FROM voices") if self.format == 1 else ()
         return {_spelt(*label)[0] for label in labels if _spelt(*label) != label}
 
-    def voices(self, telephone: bool | None = None) -> "Iterator[Voice]":
-        """Those of the telephone band, or the widest that each has, or with None all.
+    def voices(self, band: Band | None = None) -> "Iterator[Voice]":
+        """Those of the telephone band, or for `WIDE` the widest that each has, or with None all.
         Those of `respelt` speakers are left out, so that they are trained again."""
         from fewvox.core.state import load_state
-        from fewvox.pipeline.training.enrolment import Voice
+        from fewvox.pipeline.voices import Voice
 
         respelt = self.respelt()
         rows = [row for row in self._rows("voices") if row[1] not in respelt]
         wide = {(speaker, text) for _, speaker, text, _, narrow in rows if not narrow}
         for row, speaker, text, seconds, narrow in rows:
             is_widest = not narrow or (speaker, text) not in wide
-            if telephone is None or (narrow if telephone else is_widest):
-                states = load_state(self._data("voices", row))
-                yield Voice(speaker, text, seconds, bool(narrow), states)
+            if band is None or (narrow if band == Band.TELEPHONE else is_widest):
+                stored = load_state(self._data("voices", row))
+                fields = stored if isinstance(stored, dict) else {"states": stored}  # Format 1.
+                yield Voice(speaker, text, seconds, bool(narrow), **fields)
 
     def add_voices(self, voices: "Iterable[Voice]") -> None:
         from fewvox.core.state import dump_state
 
         for voice in voices:
             labels = voice.speaker, voice.text, voice.telephone, voice.seconds
-            self._insert("voices", *labels, data=dump_state(voice.states, checksum=False))
+            stored = {"states": voice.states, "qualities": voice.qualities}
+            self._insert("voices", *labels, data=dump_state(stored, checksum=False))
 
     def delete(self, table: str, speakers: Collection[str] | None = None) -> None:
         """The takes or the voices of those speakers, or of everyone."""

@@ -17,13 +17,15 @@ import numpy as np
 import soundfile
 
 from fewvox.audio import check_clips, condition
+from fewvox.audio.conditioning import Detect
 from fewvox.audio.cutting import GatheredCut, cut_clips
 from fewvox.audio.opening import open_recording
 from fewvox.core.clips import STANDARD_INPUT, Clip, file_key
 from fewvox.core.errors import InputError
 from fewvox.core.files import describe
+from fewvox.core.parallel import on_threads
 from fewvox.core.sequences import indices_by
-from fewvox.execution.context import on_threads, stage
+from fewvox.execution.context import stage
 
 HIGHEST_RATE = 48_000
 FULL_SCALE = 2**15
@@ -63,7 +65,7 @@ class Take:
 
 
 @contextmanager
-def record(clips: Sequence[Clip]) -> Iterator[list[Take]]:
+def record(clips: Sequence[Clip], detect: Detect | None) -> Iterator[list[Take]]:
     """The clips as takes, which last for the block. One error lists every clip that is unusable."""
     unnamed = "has no speaker; name one with --speaker or --pattern, or give a folder for each"
     problems = [clip.problem(unnamed) for clip in clips if not clip.speaker]
@@ -74,7 +76,7 @@ def record(clips: Sequence[Clip]) -> Iterator[list[Take]]:
     with SpooledTemporaryFile(SPOOLED_BYTES) as file:
         spool = _Spool(file)
         with stage("read", len(clips)) as advance:
-            for part in on_threads(partial(_record_file, clips, spool), files.values()):
+            for part in on_threads(partial(_record_file, clips, detect, spool), files.values()):
                 found |= part
                 advance(len(part))
         takes = [found[index] for index in range(len(clips))]
@@ -132,7 +134,9 @@ def _cuts(numbered: list[tuple[int, Clip]]) -> Iterator[tuple[int, GatheredCut |
         yield from ((index, error, 0) for index, _ in numbered)
 
 
-def _record_file(clips: Sequence[Clip], spool: _Spool, indices: list[int]) -> dict[int, Take | str]:
+def _record_file(
+    clips: Sequence[Clip], detect: Detect | None, spool: _Spool, indices: list[int]
+) -> dict[int, Take | str]:
     found: dict[int, Take | str] = {}
     for index, cut, rate in _cuts([(index, clips[index]) for index in indices]):
         clip = clips[index]
@@ -140,7 +144,7 @@ def _record_file(clips: Sequence[Clip], spool: _Spool, indices: list[int]) -> di
             if isinstance(cut, InputError):
                 raise cut
             samples = _sixteen_bits(cut.samples)
-            speech_seconds = condition(samples, rate).speech_seconds
+            speech_seconds = condition(samples, rate, detect).speech_seconds
         except InputError as error:
             found[index] = clip.problem(str(error))
             continue

@@ -11,13 +11,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fewvox.audio import stream_audio
-from fewvox.audio.activity import BLOCK_SECONDS, find_activity
+from fewvox.audio.activity import BLOCK_SECONDS
 from fewvox.audio.chunks import ChunkMixer
 from fewvox.core.clips import Clip
 from fewvox.core.errors import InputError
 from fewvox.core.limits import MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
 from fewvox.gallery.results import Identification, Turn
 from fewvox.gallery.takes import is_pipe
+from fewvox.interfaces.detector import Detector
+from fewvox.pipeline.features.decoding import active_blocks
 
 STEP_BLOCKS, CONTEXT_BLOCKS = 50, 75
 """A step, and what is heard on each side of it, in blocks of 10 ms."""
@@ -41,11 +43,15 @@ class Listener:
     """Turns from a stream, in constant memory. How it is cut into chunks makes no difference."""
 
     def __init__(
-        self, identify: Callable[[list[Clip]], list[Identification]], sample_rate: int
+        self,
+        identify: Callable[[list[Clip]], list[Identification]],
+        sample_rate: int,
+        detector: Detector,
     ) -> None:
+        """Internal: `Gallery.listen` makes one."""
         if not MIN_SAMPLE_RATE <= sample_rate <= MAX_SAMPLE_RATE:
             raise InputError(f"the sample rate cannot be {sample_rate} Hz")
-        self.sample_rate, self._identify = sample_rate, identify
+        self.sample_rate, self._identify, self._detector = sample_rate, identify, detector
         self._block = round(BLOCK_SECONDS * sample_rate)
         self._step, self._context = STEP_BLOCKS * self._block, CONTEXT_BLOCKS * self._block
         self._mixer = ChunkMixer(sample_rate, MIXED_BLOCKS * self._block)
@@ -101,7 +107,7 @@ class Listener:
         stop = start + self._step + self._context
         samples = self._buffer[first - self._dropped : stop - self._dropped]
         try:
-            active = first + self._block * find_activity(samples, self._block).blocks
+            active = first + self._block * active_blocks(self._detector, samples, self.sample_rate)
         except InputError:
             return None
         own = active[(active >= start) & (active < start + self._step)]

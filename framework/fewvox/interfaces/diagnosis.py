@@ -32,8 +32,8 @@ _USUAL_MISTAKES = {
         "a plugin's fields are fixed settings; return what it learns instead of storing it on self"
     ),
     r"not a valid JAX type|as an abstract array": (
-        "learnt state may hold only arrays, within tuples, dicts and Equinox modules; "
-        "for a network, return eqx.filter(network, eqx.is_array)"
+        "learnt state may hold only arrays and Equinox modules, within tuples and dicts; "
+        "to pass a module to your own jit, use eqx.filter_jit or fewvox.compiled"
     ),
     r"mutable default": "a setting cannot be a list; write `sizes: tuple[int, ...] = (8, 16)`",
 }

@@ -1,19 +1,24 @@
 """The Feature interface: audio in, frames out."""
 
 from abc import abstractmethod
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import equinox as eqx
 from jaxtyping import Array, Float, Int
 
+from fewvox.core.bands import Band
 from fewvox.interfaces.frames import Frames
-from fewvox.interfaces.plugin import Plugin
+from fewvox.interfaces.plugin import Plugin, accepts, implements
 
 
 class Feature(Plugin):
-    """Turns audio at `sample_rate` into frames. An embedding is a feature of one frame."""
+    """A front end: turns a clip's samples into feature vectors.
+
+    A speaker network is a feature that gives one frame, the embedding, and has weights.
+    """
 
     sample_rate: eqx.AbstractVar[int]
+    """The rate, in Hz, at which `extract` gets its samples."""
 
     traceable: ClassVar[bool] = True
     """If false, `extract` gets unpadded NumPy arrays, outside jit, on several threads at once."""
@@ -23,11 +28,18 @@ class Feature(Plugin):
         """The frames of one clip, whose first `length` samples are real and the rest zero.
 
         Frames that the mask leaves out, padding or silence, are dropped. The speech has an RMS of
-        `fewvox.SPEECH_LEVEL`. A clip longer than ten seconds arrives in equal pieces.
+        `fewvox.SPEECH_LEVEL`. A clip longer than ten seconds arrives in equal pieces. A feature
+        that defines `load` takes its weights as a third argument.
         """
 
+    def load(self) -> Any:
+        """The weights for `extract`: arrays or Equinox modules. They are loaded and placed on the
+        devices once, and again only if `fingerprint` changes."""
+        return None
+
     def frame_seconds(self) -> float | None:
-        """The seconds of speech that a frame stands for. None takes them from the audio."""
+        """The step between frames, in seconds. None, for an embedding, takes the duration of
+        speech from the audio, and pads to few frames."""
         return None
 
     def telephone(self) -> Self:
@@ -35,5 +47,16 @@ class Feature(Plugin):
         return self
 
     def fingerprint(self) -> str | None:
-        """A hash of any outside file that the frames depend on, such as a network."""
+        """A hash of any file that the frames depend on, such as the weights. A gallery or a
+        background that was made with another file is refused."""
         return None
+
+
+def has_weights(feature: Feature) -> bool:
+    """Whether `extract` takes what `load` returns."""
+    return implements(feature, Feature, "load") and accepts(type(feature).extract, 4)
+
+
+def for_band(feature: Feature, band: Band) -> Feature:
+    """The feature's variant for that band."""
+    return feature.telephone() if band == Band.TELEPHONE else feature

@@ -6,15 +6,20 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
+from fewvox.core.tags import stored_as
 
+
+@stored_as("fewvox.frames", formerly="fewvox.interfaces.frames:Frames")
 class Frames(eqx.Module):
-    """The frames of one clip, or of a batch of clips along leading axes.
+    """The feature vectors of one clip, padded to a fixed length, or of a batch of clips along
+    leading axes.
 
-    A model receives the real frames first, then zeros where `mask` is false.
+    A model or a transform receives the real frames first, then zeros where `mask` is false.
     """
 
     values: Float[Array, "*batch frames dim"]
     mask: Bool[Array, "*batch frames"]
+    """True for the real frames."""
 
     @property
     def count(self) -> Int[Array, "*batch"]:
@@ -36,12 +41,13 @@ class Frames(eqx.Module):
         return self.average(jnp.square(self.values - self.mean()[..., None, :]))
 
     def with_values(self, values: Float[Array, "*batch frames other"]) -> Self:
-        """The same frames, transformed."""
+        """A copy with other values and the same mask."""
         return eqx.tree_at(lambda frames: frames.values, self, values)
 
 
+@stored_as("fewvox.takes", formerly="fewvox.interfaces.frames:Takes")
 class Takes(Frames):
-    """Several clips laid end to end: all that one voice, or a background, is trained on."""
+    """The frames of several clips, concatenated: all that a voice or a background is trained on."""
 
     take: Int[Array, " frames"]
     """Which clip each frame is from."""
@@ -52,7 +58,7 @@ class Takes(Frames):
     size: Int[Array, ""]
     """What `Model.size` returned for this voice."""
     capacity: int = eqx.field(static=True, default=0)
-    """`size` rounded up to a number that is known when compiling: use it for shapes."""
+    """`size` rounded up to a power of two. Unlike `size` it is static, so it can set a shape."""
 
     def section(self, sections: int) -> Int[Array, " frames"]:
         """Each frame's section when every clip is cut into that many equal parts."""

@@ -6,7 +6,7 @@ from fewvox.interfaces.plugin import Plugin
 
 
 class MixtureRule(Plugin):
-    """Sizes a speaker's mixture model from the time that they spoke."""
+    """Chooses the number of Gaussians in a speaker's GMM from their seconds of training speech."""
 
     @abstractmethod
     def mixtures(self, speech_seconds: float) -> int:

@@ -2,22 +2,23 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, ClassVar
 
 import equinox as eqx
 import jax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
+from fewvox.core.pytrees import filtered, map_arrays
 from fewvox.interfaces.frames import Frames, Takes
-from fewvox.interfaces.plugin import Plugin
+from fewvox.interfaces.training import Trainable
 
 
-class Model(Plugin):
-    """Learns a voice from takes, and scores a clip against a voice.
+class Model(Trainable):
+    """A speaker model: `enrol` trains a voice on one speaker's takes, and `score` compares a test
+    clip with it.
 
-    Write `enrol` and `score` for one voice and one clip; the framework pads, batches, compiles and
-    shards them. A voice and a background are pytrees of arrays: dicts, tuples, named tuples and
-    Equinox modules.
+    Write both for one voice and one clip. The framework pads, batches, compiles and shards them.
     """
 
     traceable: ClassVar[bool] = True
@@ -27,13 +28,11 @@ class Model(Plugin):
     into tiles, so that any length runs on one compiled program with almost no padding."""
     block_frames: ClassVar[int] = 512
     """How many frames a CPU works on at once. Raise it for a model that scans over time."""
-    background_settings: ClassVar[tuple[str, ...] | None] = None
-    """The settings that `fit_background` depends on; None means all. The others can change without
-    training the background again."""
 
     @abstractmethod
     def enrol(self, background: Any, takes: Takes, key: PRNGKeyArray) -> Any:
-        """One voice, from all the takes of one speaker, or of one speaker and text."""
+        """Trains one voice on all the takes of a speaker, or of a speaker saying one text.
+        `background` is what `fit_background` returned, and `key` follows from the seed and name."""
 
     @abstractmethod
     def score(self, background: Any, voice: Any, frames: Any) -> Float[Array, ""]:
@@ -46,38 +45,48 @@ class Model(Plugin):
         texts: Int[Array, " clips"],
         key: PRNGKeyArray,
     ) -> Any:
-        """What is learnt once from other people's speech. Runs on the host: jit what is heavy.
+        """Learns what all voices share, such as a UBM, from every frame of the background at once.
 
-        `speakers[frames.take]` numbers each frame's speaker from zero, and `texts` likewise.
+        `speakers[frames.take]` numbers each frame's speaker from zero, and `texts` likewise. It
+        runs on the host: jit what is heavy.
         """
         return None
 
     def prepare(self, background: Any, frames: Frames) -> Any:
-        """The work on one test clip that all voices share."""
+        """Does the work on one test clip that all voices share. `score` gets the result."""
         return frames
 
+    def embed(self, background: Any, frames: Frames) -> Float[Array, " dim"]:
+        """One clip's speaker embedding, to be compared by cosine, if the model has one."""
+        raise NotImplementedError
+
     def size(self, take_lengths: Sequence[int], speech_seconds: float) -> int:
-        """How large this voice is, where that depends on its data. Runs on the host."""
+        """The size of a voice, such as its number of mixtures, from each take's frames and the
+        seconds of speech in all. `enrol` reads it as `takes.size`. It runs on the host."""
         return 0
 
     def parameter_count(self, voice: Any) -> int:
-        """How many numbers the voice has learnt."""
+        """The number of parameters in a voice, for reports. By default, all its floats."""
         return sum(leaf.size for leaf in jax.tree.leaves(voice) if eqx.is_inexact_array(leaf))
 
     def score_batch(self, background: Any, voices: Any, clips: Any) -> Float[Array, "clips voices"]:
-        """Every clip against every voice, both stacked along a leading axis."""
-        return jax.vmap(
-            lambda clip: jax.vmap(lambda voice: self.score(background, voice, clip))(voices)
-        )(clips)
+        """Scores every clip against every voice. Both are stacked along a leading axis."""
+        score = partial(self.score, background)
+
+        def of_clip(clip: Any) -> Array:
+            return filtered(jax.vmap, lambda voice: score(voice, clip))(voices)
+
+        return filtered(jax.vmap, of_clip)(clips)
 
 
 class BatchModel(Model):
-    """A model that writes only the batched score, typically as one matrix product."""
+    """A model that defines `score_batch`, typically as one matrix product, in place of `score`."""
 
     @abstractmethod
     def score_batch(self, background: Any, voices: Any, clips: Any) -> Float[Array, "clips voices"]:
-        """Every clip against every voice, both stacked along a leading axis."""
+        """Scores every clip against every voice. Both are stacked along a leading axis."""
 
     def score(self, background: Any, voice: Any, frames: Any) -> Float[Array, ""]:
-        voices, clips = jax.tree.map(lambda leaf: leaf[None], (voice, frames))
+        """`score_batch` of one clip and one voice."""
+        voices, clips = map_arrays(lambda leaf: leaf[None], (voice, frames))
         return self.score_batch(background, voices, clips)[0, 0]

@@ -1,36 +1,78 @@
-"""What all four interfaces share: fields that are settings, and errors that name the plugin."""
+"""What all interfaces share: fields that are settings, and errors that name the plugin."""
 
+import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any, ClassVar
 
 import equinox as eqx
+import jax
 import msgspec
 
 from fewvox.core.errors import FewvoxError, PluginError
 from fewvox.interfaces.diagnosis import explain
 
+FILE_MODULE_PREFIX = "fewvox_plugin_"
+"""Starts the module name of a plugin that is given as a file."""
+
+_precision = ContextVar("fewvox_precision", default="highest")
+
 
 class Plugin(eqx.Module):
-    """An immutable bundle of settings. Whatever it learns is a separate pytree of arrays."""
+    """The base of every interface. Its typed fields are its settings, and it is immutable.
+
+    What it learns is returned as a separate state: arrays and Equinox modules, within tuples,
+    named tuples and dicts.
+    """
+
+    matmul_precision: ClassVar[str] = "highest"
+    """The precision of its products and convolutions, as `jax.default_matmul_precision` takes it.
+    `"highest"` is float32 on every device; `"default"` lets an accelerator use TF32 or bfloat16."""
 
 
 def setting(description: str, low: float | None = None, high: float | None = None) -> msgspec.Meta:
-    """Describes and bounds a field: `states: Annotated[int, setting("States", 1, 64)] = 5`."""
+    """Describes a setting and gives its inclusive bounds, as in
+    `states: Annotated[int, setting("States", 1, 64)] = 5`."""
     return msgspec.Meta(description=description, ge=low, le=high)
 
 
 def implements(plugin: Plugin, interface: type, method: str) -> bool:
-    """Whether the plugin has its own version of one of the interface's optional methods."""
-    return getattr(type(plugin), method) is not getattr(interface, method)
+    """Whether the plugin has its own version of one of the interface's optional methods.
+    A helper that has the same name and other arguments does not count."""
+    own, optional = getattr(type(plugin), method), getattr(interface, method)
+    return own is not optional and accepts(own, len(inspect.signature(optional).parameters))
+
+
+@cache
+def accepts(function: Any, count: int) -> bool:
+    """Whether it can be called with that many arguments. A static method gets no `self`."""
+    try:
+        signature = inspect.signature(function)
+        signature.bind(*range(count - ("self" not in signature.parameters)))
+    except (TypeError, ValueError):
+        return False
+    return True
 
 
 @contextmanager
-def blaming(plugin: Plugin, method: str) -> Iterator[None]:
-    """Turns a failure inside a plugin's method into one line that says what to change."""
+def calling(plugin: Plugin, method: str) -> Iterator[None]:
+    """The block in which a plugin's method is called or traced. It has the plugin's precision, and
+    a failure within it becomes one line that says what to change."""
+    token = _precision.set(plugin.matmul_precision)
     try:
-        yield
+        with jax.default_matmul_precision(plugin.matmul_precision):
+            yield
     except (FewvoxError, MemoryError):
         raise
     except Exception as error:
         cause = explain(error, type(plugin).__module__)
         raise PluginError(f"{type(plugin).__name__}.{method} failed: {cause}") from error
+    finally:
+        _precision.reset(token)
+
+
+def matmul_precision() -> str:
+    """The precision of the plugin that is being called, and otherwise the highest."""
+    return _precision.get()

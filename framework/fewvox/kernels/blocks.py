@@ -1,13 +1,16 @@
 """Working through long sequences of frames in blocks that stay in cache."""
 
 from collections.abc import Callable
+from contextvars import ContextVar
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax.custom_batching import custom_vmap
 from jaxtyping import Array, ArrayLike, Bool, Float
 
-BLOCK_FRAMES = 512
+BLOCK_FRAMES: ContextVar[int] = ContextVar("fewvox_block_frames", default=512)
+"""The frames in a block. The pipeline raises it while it traces for an accelerator."""
 
 LOG_ZERO = -1e30
 """Stands for log 0. It is finite, so that differences of it are never NaN."""
@@ -24,9 +27,10 @@ def safe_log(values: Array) -> Array:
 
 
 def map_blocks(function: Callable[[Array], Any], values: Float[Array, "frames dim"]) -> Any:
-    """`function` of a few hundred frames at a time; it gives a result for each frame."""
+    """Applies `function`, which returns one result for each frame, to a block at a time. Blocks
+    fit the cache of a CPU, and are far larger on an accelerator."""
     frames = len(values)
-    if frames <= BLOCK_FRAMES:
+    if frames <= BLOCK_FRAMES.get():
         return function(values)
     results = jax.lax.map(function, _in_blocks(values))
     return jax.tree.map(lambda leaf: leaf.reshape(-1, *leaf.shape[2:])[:frames], results)
@@ -37,24 +41,38 @@ def fold_blocks(
     values: Float[Array, "frames dim"],
     weights: Float[Array, " frames"],
 ) -> Any:
-    """The sum of `function(values, weights)` over blocks, up to the last frame with any weight."""
-    if len(values) <= BLOCK_FRAMES:
+    """The sum of `function(values, weights)` over blocks of frames, as for sufficient statistics.
+    The blocks after the last frame with any weight are skipped. It can be differentiated."""
+    if len(values) <= BLOCK_FRAMES.get():
         return function(values, weights)
     values, weights, function = _in_blocks(values), _in_blocks(weights), jax.jit(function)
-    used = jnp.max(jnp.where((weights != 0).any(1), jnp.arange(len(weights)) + 1, 0))
-    shapes = jax.eval_shape(function, values[0], weights[0])
+    blocks = jnp.arange(len(weights))
+    used = _batch_maximum(jnp.max(jnp.where((weights != 0).any(1), blocks + 1, 0)))
 
-    def add(block: Array, total: Any) -> Any:
-        part = (jax.lax.dynamic_index_in_dim(x, block, keepdims=False) for x in (values, weights))
-        return jax.tree.map(jnp.add, total, function(*part))
+    def add(total: Any, *block: Array) -> Any:
+        return jax.tree.map(jnp.add, total, function(*block))
 
-    return jax.lax.fori_loop(0, used, add, jax.tree.map(jnp.zeros_like, shapes))
+    def step(total: Any, block: tuple[Array, ...]) -> tuple[Any, None]:
+        return jax.lax.cond(block[0] < used, add, lambda total, *_: total, total, *block[1:]), None
+
+    zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(function, values[0], weights[0]))
+    return jax.lax.scan(step, zeros, (blocks, values, weights))[0]
+
+
+@custom_vmap
+def _batch_maximum(count: Array) -> Array:
+    """One number for a whole `vmap`, since a `cond` on a batched one would run both branches."""
+    return count
+
+
+_batch_maximum.def_vmap(lambda _, __, counts: (_batch_maximum(counts.max()), False))
 
 
 def thin(
     values: Float[Array, "frames dim"], mask: Bool[Array, " frames"], most: int
 ) -> tuple[Float[Array, "fewer dim"], Bool[Array, " fewer"]]:
-    """At most that many frames, evenly spaced over the real ones, which come first."""
+    """Subsamples to at most `most` frames, evenly spaced over the real ones, which come first.
+    Returns the values and their mask."""
     if len(values) <= most:
         return values, mask
     chosen = (jnp.arange(most) * jnp.maximum(mask.sum() / most, 1)).astype(int)
@@ -62,5 +80,6 @@ def thin(
 
 
 def _in_blocks(array: Array) -> Array:
-    padding = [(0, -len(array) % BLOCK_FRAMES)] + [(0, 0)] * (array.ndim - 1)
-    return jnp.pad(array, padding).reshape(-1, BLOCK_FRAMES, *array.shape[1:])
+    block = BLOCK_FRAMES.get()
+    padding = [(0, -len(array) % block)] + [(0, 0)] * (array.ndim - 1)
+    return jnp.pad(array, padding).reshape(-1, block, *array.shape[1:])

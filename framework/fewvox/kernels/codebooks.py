@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
+from fewvox.core.tags import stored_as
 from fewvox.kernels.blocks import LOG_ZERO, map_blocks, matmul
 from fewvox.kernels.moments import TINY_COUNT, gather_moments, weighted_mean
 
@@ -18,6 +19,7 @@ NURSERY = 32
 """A large codebook grows to this size in smaller arrays first."""
 
 
+@stored_as("fewvox.codebook", formerly="fewvox.kernels.codebooks:Codebook")
 class Codebook(NamedTuple):
     """A VQ codebook: each cell's centroid, variances and total frame weight."""
 

@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float
 
+from fewvox.core.tags import stored_as
 from fewvox.kernels.blocks import LOG_ZERO, map_blocks, matmul, safe_log, thin
 from fewvox.kernels.codebooks import Codebook, kmeans
 from fewvox.kernels.moments import (
@@ -25,8 +26,10 @@ LEAST_LOG_SHARE = -40.0
 """Smaller shares add nothing in float32, and their denormal products would be slow."""
 
 
+@stored_as("fewvox.mixture", formerly="fewvox.kernels.gaussians:Mixture")
 class Mixture(NamedTuple):
-    """One mixture, or several along leading axes. An unused place has the log weight `LOG_ZERO`."""
+    """A diagonal-covariance Gaussian mixture, or several along leading axes. An unused component
+    has the log weight `LOG_ZERO`."""
 
     log_weights: Float[Array, "*mixtures capacity"]
     means: Float[Array, "*mixtures capacity dim"]
@@ -34,6 +37,7 @@ class Mixture(NamedTuple):
 
     @property
     def used(self) -> Bool[Array, "*mixtures capacity"]:
+        """Which components are real, and not padding."""
         return self.log_weights > LOG_ZERO / 2
 
 
@@ -95,7 +99,7 @@ def mixture_from_codebook(book: Codebook, floor: Float[Array, " dim"]) -> Mixtur
 def variance_floor(
     values: Float[Array, "frames dim"], weights: Float[Array, " frames"], share: float
 ) -> Float[Array, " dim"]:
-    """That share of the data's own variance in each dimension."""
+    """A variance floor for EM: `share` of the data's own variance in each dimension."""
     variance = weighted_mean((values - weighted_mean(values, weights)) ** 2, weights)
     return jnp.maximum(share * variance, LEAST_VARIANCE)
 
@@ -109,13 +113,17 @@ def fit_mixture(
     iterations: int = 20,
     floor_share: float = 0.01,
 ) -> Mixture:
-    """`size` Gaussians by EM, from k-means on evenly spaced frames. The real frames come first."""
+    """Trains a GMM by EM, from a k-means start. The real frames must come first.
+
+    It has `size` components, which may be traced, in arrays of the static length `capacity`.
+    `floor_share` sets the variance floor, as a share of the data's variance.
+    """
     weights = mask.astype(values.dtype)
     centre = weighted_mean(values, weights)
     values = values - centre
     floor = variance_floor(values, weights, floor_share)
 
-    seeds = thin(values, mask, SEEDING_FRAMES_PER_MIXTURE * capacity)
+    seeds = thin(jax.lax.stop_gradient(values), mask, SEEDING_FRAMES_PER_MIXTURE * capacity)
     start = mixture_from_codebook(kmeans(*seeds, capacity, size, iterations=2), floor)
     mixture = jax.lax.fori_loop(
         0, iterations, lambda _, now: maximisation(expectation(values, weights, now), floor), start

@@ -6,11 +6,13 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from fewvox.core.tags import stored_as
 from fewvox.kernels.blocks import fold_blocks, matmul
 
 TINY_COUNT = 1e-6
 
 
+@stored_as("fewvox.moments", formerly="fewvox.kernels.moments:Moments")
 class Moments(NamedTuple):
     """Zeroth-, first- and second-order statistics of each cell (a codeword or a Gaussian)."""
 

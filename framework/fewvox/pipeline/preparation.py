@@ -1,17 +1,23 @@
-"""The pipeline's first stages on their own: frames to export, and backgrounds to keep."""
+"""The pipeline's stages on their own: frames and embeddings to export, and backgrounds to keep."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from os import PathLike
 
 import numpy as np
 
 from fewvox.audio import check_clips
+from fewvox.core.bands import Band
 from fewvox.core.errors import InputError, suggest
 from fewvox.core.files import check_writable
+from fewvox.interfaces.model import Model
+from fewvox.interfaces.plugin import implements
 from fewvox.pipeline.features.corpus import Corpus
+from fewvox.pipeline.scoring.embedding import embed
 from fewvox.pipeline.training.background import Background
-from fewvox.pipeline.training.scorers import learn_background
+from fewvox.pipeline.training.fitting import learn
+from fewvox.pipeline.voices import BranchState, model_input
 from fewvox.registry.recipes.loading import RecipeLike, Settings, load_recipe
 from fewvox.registry.recipes.recipe import Branch, Recipe
 from fewvox.sources import Source, read_clips
@@ -25,13 +31,40 @@ def extract_features(
     settings: Settings = None,
     pattern: str | None = None,
 ) -> Iterator[tuple[str, np.ndarray]]:
-    """Each clip's id and its frames, from the named branch or else the first."""
-    feature = _branch(load_recipe(recipe, settings), branch).feature
-    corpus = _checked_corpus(source, pattern)
-    clips = corpus.clips
-    for chunk, found in corpus.map(partial(_frames_of_usable, [feature])):
-        yield from ((clips[index].id, frames) for index, frames in zip(chunk, found, strict=False))
-    corpus.refuse_problems()
+    """Yields each clip's id and its `[frames, dim]` features, before any transform, from the named
+    branch or else the first."""
+    recipe = load_recipe(recipe, settings)
+    recipe = replace(recipe, branches=(_branch(recipe, branch, recipe.branches),))
+    yield from _for_each_clip(recipe, _corpus(recipe, source, pattern), partial(_frames, recipe))
+
+
+def extract_embeddings(
+    recipe: RecipeLike,
+    source: Source,
+    *,
+    branch: str | None = None,
+    background: Source | Background | None = None,
+    settings: Settings = None,
+    pattern: str | None = None,
+    seed: int = 0,
+) -> Iterator[tuple[str, np.ndarray]]:
+    """Yields each clip's id and its speaker embedding, from a model that defines `embed`.
+
+    If several branches have one, name the `branch`. A model that learns needs a `background`,
+    unless the recipe ships one. All clips are analysed in the wide band, so that they compare.
+    """
+    recipe = load_recipe(recipe, settings)
+    able = [each for each in recipe.branches if implements(each.model, Model, "embed")]
+    if branch is None and len(able) > 1:
+        names = ", ".join(each.name for each in able)
+        raise InputError(f"{recipe.name} has several embeddings; name a branch: {names}")
+    if (chosen := _branch(recipe, branch, able or recipe.branches)) not in able:
+        raise InputError(f"the {chosen.table['model']['name']} model has no embedding")
+    recipe, corpus = replace(recipe, branches=(chosen,)), _corpus(recipe, source, pattern)
+    if background is None:
+        background = Background.shipped_with(recipe) or Background(origin=recipe.name)
+    states = Background.open(background, seed, pattern).branch_states(recipe, Band.WIDE)
+    yield from _for_each_clip(recipe, corpus, partial(_embeddings, recipe, states))
 
 
 def train_background(
@@ -44,13 +77,14 @@ def train_background(
     pattern: str | None = None,
     seed: int = 0,
 ) -> Background:
-    """Learns all that the recipe takes from other people's speech, for both bands."""
+    """Trains all that the recipe learns from other people's speech, in both bands, and saves it
+    to `output` if that is given. `half` stores large arrays as float16."""
     recipe = load_recipe(recipe, settings)
     if output is not None:
         check_writable(output)
-    background = Background(_checked_corpus(source, pattern), seed=seed)
-    for telephone in (False, True):
-        learn_background(recipe, background, telephone)
+    background = Background(_corpus(recipe, source, pattern), seed=seed)
+    for band in Band:
+        learn(recipe, background, band)
     if not background.states:
         raise InputError(f"{recipe.name} learns nothing from a background")
     if output is not None:
@@ -58,22 +92,41 @@ def train_background(
     return Background(states=background.states, roster=background.roster)
 
 
-def _branch(recipe: Recipe, name: str | None) -> Branch:
+def _branch(recipe: Recipe, name: str | None, usual: Sequence[Branch]) -> Branch:
     branches = {branch.name: branch for branch in recipe.branches}
     if name is not None and name not in branches:
         raise InputError(f"{recipe.name} has no branch {name!r}; {suggest(name, branches)}")
-    return branches[name] if name else recipe.branches[0]
+    return branches[name] if name else usual[0]
 
 
-def _checked_corpus(source: Source, pattern: str | None) -> Corpus:
+def _corpus(recipe: Recipe, source: Source, pattern: str | None) -> Corpus:
     clips = read_clips(source, pattern=pattern)
     if problems := check_clips(clips):
         raise InputError(*problems)
-    return Corpus(clips)
+    return Corpus(clips, recipe.detector)
 
 
-def _frames_of_usable(features: list, corpus: Corpus) -> list[np.ndarray]:
-    corpus.decode(features, telephone=False)
-    if corpus.problems:
-        return []
-    return [utterance.frames[0] for utterance in corpus.utterances(features, telephone=False)]
+def _for_each_clip(
+    recipe: Recipe, corpus: Corpus, compute: Callable[[Corpus], Sequence[np.ndarray]]
+) -> Iterator[tuple[str, np.ndarray]]:
+    clips = corpus.clips
+    decode = partial(Corpus.decode, features=recipe.features, telephone=Band.WIDE)
+    for chunk, found in corpus.map(partial(_if_usable, decode, compute), ahead=decode):
+        yield from ((clips[index].id, array) for index, array in zip(chunk, found, strict=False))
+    corpus.refuse_problems()
+
+
+def _if_usable(decode: Callable, compute: Callable, corpus: Corpus) -> Sequence[np.ndarray]:
+    decode(corpus)
+    return [] if corpus.problems else compute(corpus)
+
+
+def _frames(recipe: Recipe, corpus: Corpus) -> list[np.ndarray]:
+    return [clip.frames[0] for clip in corpus.utterances(recipe.features, Band.WIDE)]
+
+
+def _embeddings(recipe: Recipe, states: Sequence[BranchState], corpus: Corpus) -> list[np.ndarray]:
+    frames = [clip.frames[0] for clip in model_input(recipe, states, corpus, Band.WIDE)]
+    if silent := [clip for clip, own in zip(corpus.clips, frames, strict=True) if not len(own)]:
+        raise InputError(*(clip.problem("the feature found no speech") for clip in silent))
+    return list(embed(recipe.branches[0], states[0].model, frames))

@@ -1,20 +1,24 @@
 """A recogniser: enrolled voices that score clips, each in the band that both sides have."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import compress
 from typing import Self
 
 import numpy as np
 
+from fewvox.core.bands import Band
+from fewvox.core.sequences import numbered, ranks_within
 from fewvox.execution.context import current, stage
-from fewvox.interfaces.plugin import blaming
+from fewvox.interfaces.plugin import calling
 from fewvox.pipeline.features.corpus import Corpus
+from fewvox.pipeline.features.entries import Utterance
 from fewvox.pipeline.scoring.back_end import BackEnd
 from fewvox.pipeline.scoring.raw import Candidates
 from fewvox.pipeline.training.background import Background
-from fewvox.pipeline.training.enrolment import Label, Voice, enrol, label_of
-from fewvox.pipeline.training.scorers import fit_scorers
+from fewvox.pipeline.training.enrolment import enrol
+from fewvox.pipeline.training.fitting import learn
+from fewvox.pipeline.voices import Label, Voice, label_of, model_input
 from fewvox.registry.recipes.recipe import Recipe
 from fewvox.sources import Source
 
@@ -22,8 +26,11 @@ CHUNK_SCORES = 2**24
 
 
 class Recogniser:
-    """`voices` are each in their own band, sorted by speaker. `in_telephone_band` returns at least
-    the voices with the given labels, in that band; only a narrowband clip or voice needs it."""
+    """A set of enrolled speakers, against whom clips are scored. `train` makes one.
+
+    `speakers` lists their names in the order of the score columns. A trial is scored in the
+    telephone band if the clip or the voice is narrowband.
+    """
 
     def __init__(
         self,
@@ -32,17 +39,18 @@ class Recogniser:
         voices: Sequence[Voice],
         in_telephone_band: Callable[[set[Label]], Sequence[Voice]],
     ) -> None:
+        """`voices` are each in their widest band, sorted by speaker. `in_telephone_band` returns
+        at least the voices with the given labels in that band. It is called only when needed."""
         self.recipe, self.background, self.voices = recipe, background, voices
         self.speakers = list(dict.fromkeys(voice.speaker for voice in voices))
-        numbers = {speaker: number for number, speaker in enumerate(self.speakers)}
-        self._owners = np.array([numbers[voice.speaker] for voice in voices])
-        self._firsts = np.unique(self._owners, return_index=True)[1]
+        owners = numbered(voice.speaker for voice in voices)
+        _, self._firsts, self._counts = np.unique(owners, return_index=True, return_counts=True)
         self._narrow = np.array([voice.telephone for voice in voices])
         self._candidates = Candidates([voice.text for voice in voices])
         self.in_telephone_band = in_telephone_band
         self._labels = [label_of(recipe, voice) for voice in voices]
         self._on_telephone = {label_of(recipe, v): v for v in voices if v.telephone}
-        self._panels: dict[bool, tuple[BackEnd, np.ndarray]] = {}
+        self._back_ends: dict[Band, tuple[BackEnd, np.ndarray]] = {}
 
     @classmethod
     def train(
@@ -53,7 +61,9 @@ class Recogniser:
         background: Source | Corpus | Background | None = None,
         seed: int = 0,
     ) -> Self:
-        """Enrols everyone. With no background given or shipped, the enrolment speech serves."""
+        """Enrols every speaker in `enrolment`. If no background is given and the recipe ships none,
+        the enrolment speech serves as one."""
+        enrolment = enrolment.use(recipe.detector).subset(range(len(enrolment)))
         if background is None:
             background = Background.shipped_with(recipe) or enrolment
         learnt = Background.open(background, seed)
@@ -62,10 +72,10 @@ class Recogniser:
 
     @property
     def parameters_per_voice(self) -> float:
-        """The mean over the voices, summed over the branches."""
+        """The mean number of parameters in a voice, summed over the branches."""
         total = 0
         for place, branch in enumerate(self.recipe.branches):
-            with blaming(branch.model, "parameter_count"):
+            with calling(branch.model, "parameter_count"):
                 count = branch.model.parameter_count
                 total += sum(int(count(voice.states[place])) for voice in self.voices)
         return total / len(self.voices)
@@ -76,7 +86,7 @@ class Recogniser:
         return self._score_all(corpus, unaligned=False)[0]
 
     def score_aligned_and_own(self, corpus: Corpus) -> tuple[np.ndarray, np.ndarray | None]:
-        """`score`, and each pair's own score, as `score_pairs` gives it, or None if that is equal.
+        """Internal: `score`, and each pair's score as `score_pairs` gives it, or None if equal.
 
         They differ only if it `has_both_bands`. Then `score` shifts a clip's telephone-band scores
         by a gap that is measured on the wideband voices, so that all can be ranked together.
@@ -91,14 +101,16 @@ class Recogniser:
 
     def depends_on_other_voices(self) -> bool:
         """Whether the scorers let who else is enrolled change the score of a pair."""
-        return self._main_panel().depends_on_other_voices()
+        return self._main_back_end().depends_on_other_voices()
 
     def score_pairs(self, corpus: Corpus, clips: np.ndarray, speakers: np.ndarray) -> np.ndarray:
-        """The score of each named pair, and no others. Both are given by position."""
+        """The scores of a trial list: each of `clips` against the one of `speakers` beside it, both
+        given by position. No other pair is scored, so the cost follows the length of the list."""
         scores = np.empty(len(clips), np.float32)
         used, clips = np.unique(clips, return_inverse=True)
-        corpus = corpus.subset(used.tolist())
-        chunks = self._chunks(corpus)
+        speakers = np.arange(len(self.speakers))[speakers]  # Refuses any that is out of range.
+        corpus = corpus.use(self.recipe.detector).subset(used.tolist())
+        chunks = corpus.chunks()
         chunk_of, row_of = np.zeros((2, len(corpus)), np.intp)
         for number, chunk in enumerate(chunks):
             chunk_of[chunk], row_of[chunk] = number, np.arange(len(chunk))
@@ -106,37 +118,92 @@ class Recogniser:
         trials = np.split(by_chunk, np.bincount(chunk_of[clips]).cumsum()[:-1])
         pairs = [(row_of[clips[part]], speakers[part]) for part in trials]
         with stage("score", len(scores)) as advance:
-            for part, (_, found) in zip(
-                trials, corpus.map(self._score_part, chunks, pairs), strict=True
-            ):
+            results = self._map(self._score_listed, corpus, chunks, pairs) if chunks else ()
+            for part, (_, found) in zip(trials, results, strict=False):
                 scores[part] = found
                 advance(len(part))
         return scores
 
     def _score_all(self, corpus: Corpus, unaligned: bool) -> np.ndarray:
         scores = np.empty((1 + unaligned, len(corpus), len(self.speakers)), np.float32)
-        score_part = partial(self._score_part, unaligned=unaligned)
+        chunks = corpus.use(self.recipe.detector).chunks(
+            most_clips=CHUNK_SCORES // len(self.voices)
+        )
         with stage("score", len(corpus)) as advance:
-            for chunk, part in corpus.map(score_part, self._chunks(corpus)):
+            for chunk, part in self._map(partial(self._score_chunk, unaligned), corpus, chunks):
                 scores[:, chunk] = part
                 advance(len(chunk))
         return scores
 
-    def _main_panel(self) -> BackEnd:
-        telephone = bool(self._narrow.all())
-        return self._panel(telephone, self._narrow == telephone)[0]
+    def _map(self, score: Callable, corpus: Corpus, chunks: list, *extras: list) -> Iterator[tuple]:
+        if current().cluster:  # Or else every worker would prepare the back end for itself.
+            self._main_back_end()
+        return corpus.map(score, chunks, *extras, ahead=self._decode)
 
-    def _chunks(self, corpus: Corpus) -> list[list[int]]:
-        if current().cluster:  # Or else every worker would prepare the panel for itself.
-            self._main_panel()
-        return corpus.chunks(most_clips=CHUNK_SCORES // len(self.voices))
+    def _decode(self, corpus: Corpus) -> None:
+        corpus.decode(self.recipe.features, Band.TELEPHONE if self._narrow.all() else None)
 
-    def _panel(self, telephone: bool, needed: np.ndarray) -> tuple[BackEnd, np.ndarray]:
-        """A panel that holds at least the needed voices, and a mask of those that it holds."""
-        if telephone in self._panels and self._panels[telephone][1][needed].all():
-            return self._panels[telephone]
-        if telephone:
-            if missing := set(compress(self._labels, needed)) - self._on_telephone.keys():
+    def _trials(
+        self, corpus: Corpus, clips: np.ndarray, voices: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
+        """Whether each pair can be scored, and whether it needs the telephone band."""
+        self._decode(corpus)
+        usable = np.array([facts is not None for facts in corpus.facts])
+        narrow = np.array([bool(facts and facts.narrowband) for facts in corpus.facts])
+        meet = self._candidates.meet([clip.text for clip in corpus.clips], clips, voices)
+        return meet & usable[clips], narrow[clips] | self._narrow[voices]
+
+    def _score_chunk(self, unaligned: bool, corpus: Corpus) -> np.ndarray:
+        wanted, narrow = self._trials(corpus, *np.ogrid[: len(corpus), : len(self.voices)])
+        aligned = own = self._score_band(corpus, wanted & ~narrow, Band.WIDE)
+        if (needs_both := (wanted & narrow).any(1, keepdims=True)).any():
+            # The wideband voices are scored in this band too, to align the two scales.
+            on_telephone = self._score_band(corpus, wanted & needs_both, Band.TELEPHONE)
+            aligned = np.where(narrow, on_telephone + _band_offsets(own, on_telephone), own)
+            own = np.where(narrow, on_telephone, own)
+        best_of = partial(np.maximum.reduceat, indices=self._firsts, axis=1)
+        return np.stack([best_of(aligned), best_of(own)]) if unaligned else best_of(aligned)
+
+    def _score_band(self, corpus: Corpus, wanted: np.ndarray, band: Band) -> np.ndarray:
+        scores = np.full(wanted.shape, -np.inf, np.float32)
+        if len(rows := np.flatnonzero(wanted.any(1))):
+            back_end, held = self._back_end(band, np.logical_or.reduce(wanted))
+            scores[np.ix_(rows, held)] = back_end.score(self._input(back_end, corpus, rows, band))
+        return scores
+
+    def _score_listed(self, corpus: Corpus, pairs: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+        distinct, repeats = np.unique(pairs[0] * len(self.speakers) + pairs[1], return_inverse=True)
+        clips, speakers = np.divmod(distinct, len(self.speakers))
+        counts = self._counts[speakers]
+        clips = clips.repeat(counts)
+        voices = self._firsts[speakers].repeat(counts) + ranks_within(counts)
+        wanted, narrow = self._trials(corpus, clips, voices)
+        scores = np.full(len(clips), -np.inf, np.float32)
+        for band in Band:
+            if (chosen := wanted & (narrow == band)).any():
+                back_end, held = self._back_end(band, voices[chosen])
+                used, rows = np.unique(clips[chosen], return_inverse=True)
+                columns = held.cumsum()[voices[chosen]] - 1
+                utterances = self._input(back_end, corpus, used, band)
+                scores[chosen] = back_end.score_pairs(utterances, rows, columns)
+        return np.maximum.reduceat(scores, counts.cumsum() - counts)[repeats]
+
+    def _input(
+        self, back_end: BackEnd, corpus: Corpus, rows: np.ndarray, band: Band
+    ) -> list[Utterance]:
+        return model_input(self.recipe, back_end.states, corpus.subset(rows.tolist()), band)
+
+    def _main_back_end(self) -> BackEnd:
+        band = Band(self._narrow.all().item())
+        return self._back_end(band, self._narrow == band)[0]
+
+    def _back_end(self, band: Band, needed: np.ndarray) -> tuple[BackEnd, np.ndarray]:
+        """One that holds at least the voices that `needed` indexes, and a mask of all it holds."""
+        if band in self._back_ends and self._back_ends[band][1][needed].all():
+            return self._back_ends[band]
+        if band == Band.TELEPHONE:
+            labels = {self._labels[index] for index in np.arange(len(self.voices))[needed].tolist()}
+            if missing := labels - self._on_telephone.keys():
                 found = self.in_telephone_band(missing)
                 self._on_telephone |= {label_of(self.recipe, voice): voice for voice in found}
             held = np.array([label in self._on_telephone for label in self._labels])
@@ -144,46 +211,9 @@ class Recogniser:
         else:
             held = ~self._narrow
             voices = list(compress(self.voices, held))
-        states = fit_scorers(self.recipe, self.background, telephone)
-        panel = BackEnd(self.recipe, self.background, voices, telephone, states)
-        self._panels[telephone] = panel, held
-        return self._panels[telephone]
-
-    def _score_part(
-        self, corpus: Corpus, pairs: tuple[np.ndarray, ...] | None = None, unaligned: bool = False
-    ) -> np.ndarray:
-        corpus.decode(self.recipe.features, True if self._narrow.all() else None)
-        wanted = self._candidates.mask([clip.text for clip in corpus.clips])
-        wanted[list(corpus.problems)] = False
-        if pairs is not None:
-            named = np.zeros((len(corpus), len(self.speakers)), bool)
-            named[pairs] = True
-            wanted &= named[:, self._owners]
-        narrow_clips = np.array([bool(facts and facts.narrowband) for facts in corpus.facts])
-        narrow = narrow_clips[:, None] | self._narrow
-
-        aligned = own = self._score_band(corpus, wanted & ~narrow, False, pairs is not None)
-        if (wanted & narrow).any():
-            # Without a trial list, the wideband voices are heard too, to align the two scales.
-            heard = wanted & (narrow if pairs is not None else (wanted & narrow).any(1)[:, None])
-            on_telephone = self._score_band(corpus, heard, True, pairs is not None)
-            aligned = np.where(narrow, on_telephone + _band_offsets(own, on_telephone), own)
-            own = np.where(narrow, on_telephone, own)
-        best_of = partial(np.maximum.reduceat, indices=self._firsts, axis=1)
-        if pairs is not None:
-            return best_of(own)[pairs]
-        return np.stack([best_of(aligned), best_of(own)]) if unaligned else best_of(aligned)
-
-    def _score_band(
-        self, corpus: Corpus, wanted: np.ndarray, telephone: bool, sparse: bool
-    ) -> np.ndarray:
-        scores = np.full(wanted.shape, -np.inf, np.float32)
-        if len(rows := np.flatnonzero(wanted.any(1))):
-            panel, held = self._panel(telephone, np.logical_or.reduce(wanted))
-            place = np.ix_(rows, held)
-            clips = corpus.subset(rows.tolist()).utterances(self.recipe.features, telephone)
-            scores[place] = panel.score(clips, wanted[place] if sparse else None)
-        return scores
+        back_end = BackEnd(self.recipe, learn(self.recipe, self.background, band), voices)
+        self._back_ends[band] = back_end, held
+        return back_end, held
 
 
 def _enrol_narrow(
@@ -191,7 +221,7 @@ def _enrol_narrow(
 ) -> list[Voice]:
     clips = enrolment.clips
     takes = [i for i in enrolment.canonical_order() if label_of(recipe, clips[i]) in labels]
-    return enrol(recipe, background, enrolment.subset(takes), seed, telephone=True)
+    return enrol(recipe, background, enrolment.subset(takes), seed, Band.TELEPHONE)
 
 
 def _band_offsets(wide: np.ndarray, narrow: np.ndarray) -> np.ndarray:

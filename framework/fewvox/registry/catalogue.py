@@ -14,7 +14,7 @@ from fewvox.registry.registry import INTERFACES, Registry
 
 
 def describe_parts(registry: Registry) -> list[dict[str, Any]]:
-    """Every feature, model, scorer and mixture rule, with each setting and its default."""
+    """Every part of every interface, with each setting and its default."""
     return [
         {
             "kind": kind,

@@ -9,19 +9,23 @@ from typing import Any
 import pluggy
 
 from fewvox.core.errors import PluginError, suggest
+from fewvox.interfaces.detector import Detector
 from fewvox.interfaces.feature import Feature
 from fewvox.interfaces.mixture_rule import MixtureRule
 from fewvox.interfaces.model import Model
 from fewvox.interfaces.scorer import Scorer
+from fewvox.interfaces.transform import Transform
 from fewvox.registry import hooks
 
 INTERFACES: dict[str, type] = {
+    "detector": Detector,
     "feature": Feature,
+    "transform": Transform,
     "model": Model,
     "scorer": Scorer,
     "mixture_rule": MixtureRule,
 }
-KINDS = (*INTERFACES, "recipe", "background")
+KINDS = (*INTERFACES, "recipe", "background", "default")
 HOOKS = {f"fewvox_{kind}s": kind for kind in KINDS}
 
 
@@ -34,8 +38,8 @@ def find_parts(plugin: object) -> list[tuple[str, str, Any]]:
     parts = [(kind, name, part) for kind, found in answers.items() for name, part in found.items()]
     if not parts:
         raise PluginError(
-            "it offers nothing; define a subclass of fewvox.Model, Feature, Scorer or "
-            "MixtureRule, or a function marked with @fewvox.hookimpl"
+            "it offers nothing; define a subclass of fewvox.Model, Feature, Transform, Scorer, "
+            "Detector or MixtureRule, or a function marked with @fewvox.hookimpl"
         )
     return parts
 

@@ -7,7 +7,12 @@ from typing import TYPE_CHECKING
 import pluggy
 
 if TYPE_CHECKING:
-    from fewvox import Feature, MixtureRule, Model, Scorer
+    from fewvox.interfaces.detector import Detector
+    from fewvox.interfaces.feature import Feature
+    from fewvox.interfaces.mixture_rule import MixtureRule
+    from fewvox.interfaces.model import Model
+    from fewvox.interfaces.scorer import Scorer
+    from fewvox.interfaces.transform import Transform
 
 INTERFACE_VERSION = 1
 """A plugin module may state the version it was written for as `FEWVOX_INTERFACE`."""
@@ -18,8 +23,18 @@ hookimpl = pluggy.HookimplMarker("fewvox")
 
 
 @hookspec
+def fewvox_detectors() -> Mapping[str, type["Detector"]] | None:
+    """Detector classes by name."""
+
+
+@hookspec
 def fewvox_features() -> Mapping[str, type["Feature"]] | None:
     """Feature classes by name."""
+
+
+@hookspec
+def fewvox_transforms() -> Mapping[str, type["Transform"]] | None:
+    """Transform classes by name."""
 
 
 @hookspec
@@ -45,3 +60,13 @@ def fewvox_recipes() -> Mapping[str, Path | str] | None:
 @hookspec
 def fewvox_backgrounds() -> Mapping[str, Path] | None:
     """Files written by `train-background`, by the name that a recipe's `background` gives."""
+
+
+@hookspec
+def fewvox_defaults() -> Mapping[str, str] | None:
+    """The name of the part or recipe that fills each role when the user names none.
+
+    `feature` is read by a model that is run by its own name. `speech_recipe` and `phrase_recipe`
+    are for new galleries. `fit_mixtures` searches `mixture_recipe` with `constant_rule`, which has
+    the setting `count`, and answers with `linear_rule`, which has `slope` and `intercept`.
+    """

@@ -15,12 +15,9 @@ import tomli_w
 
 from fewvox.core.errors import FewvoxWarning, InputError, PluginError, suggest
 from fewvox.interfaces.diagnosis import explain
+from fewvox.interfaces.plugin import FILE_MODULE_PREFIX
 from fewvox.registry.discovery import INTERFACES, KINDS, find_parts
-from fewvox.registry.validation import untyped_settings, vet
-
-FILE_MODULE_PREFIX = "fewvox_plugin_"
-PLAIN_FEATURE = "mfcc"
-"""What a model reads when its name is given in place of a recipe."""
+from fewvox.registry.validation import untyped_settings, validate
 
 
 class Offer(NamedTuple):
@@ -31,15 +28,18 @@ class Offer(NamedTuple):
 
 
 class Registry:
-    """Parts by kind and name. A broken plugin is noted in `problems`, and the rest still work."""
+    """The detectors, features, transforms, models, scorers, mixture rules and recipes that plugins
+    offer, by kind and name. An installed plugin that fails to load is listed in `problems`, and
+    the rest still work."""
 
     def __init__(self) -> None:
+        """An empty registry. Most callers want `load`."""
         self.offers: dict[str, dict[str, list[Offer]]] = {kind: {} for kind in KINDS}
         self.problems: list[str] = []
 
     @classmethod
     def load(cls, plugins: Iterable[str | PathLike[str] | object] = ()) -> Self:
-        """Everything installed, and `plugins`: Python files, modules, or classes of parts."""
+        """A registry of every installed plugin, and of `plugins`: files, modules or classes."""
         registry = cls()
         for entry in entry_points(group="fewvox"):
             name = entry.dist.name if entry.dist else entry.name
@@ -55,10 +55,10 @@ class Registry:
         return registry
 
     def register(self, plugin: object, name: str) -> None:
-        """Adds all that one plugin offers, or none of it."""
+        """Validates a module or a class and adds its parts, under the plugin name `name`."""
         parts = find_parts(plugin)
         for kind, part_name, part in parts:
-            vet(kind, part_name, part)
+            validate(kind, part_name, part)
         for kind, part_name, part in parts:
             rivals = self.offers[kind].setdefault(part_name, [])
             if any(part == rival.part for rival in rivals):
@@ -74,14 +74,16 @@ class Registry:
         return sorted(self.offers[kind])
 
     def get(self, kind: str, name: str) -> Any:
-        """The part of that kind and name. A model with no recipe of its name gets a plain one."""
+        """The class, or the recipe's file or text, of that kind and name. A model's name also
+        serves as a recipe, which pairs it with the default feature."""
         offers = self.offers[kind].get(name)
         if offers and len(offers) > 1:
             raise PluginError(_clash(kind, name, offers))
         if offers:
             return offers[0].part
         if kind == "recipe" and name in self.offers["model"]:
-            return tomli_w.dumps({"name": name, "feature": PLAIN_FEATURE, "model": name})
+            feature = self.get("default", "feature")
+            return tomli_w.dumps({"name": name, "feature": feature, "model": name})
         known = {*self.offers[kind], *(self._models_in_no_recipe() if kind == "recipe" else ())}
         raise InputError(f"unknown {kind.replace('_', ' ')} {name!r}; {suggest(name, known)}")
 
@@ -93,7 +95,7 @@ class Registry:
 
     def _register_given(self, plugin: object) -> None:
         if isinstance(plugin, str | PathLike):
-            # Stored voices name their classes by module, so the name must not depend on the folder.
+            # Untagged state is stored under its module's name, which must not vary by folder.
             name, module = str(plugin), FILE_MODULE_PREFIX + Path(plugin).stem
         else:
             name = getattr(plugin, "__name__", type(plugin).__name__)

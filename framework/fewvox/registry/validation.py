@@ -12,11 +12,15 @@ import numpy as np
 from jaxtyping import AbstractArray
 
 from fewvox.core.errors import PluginError
-from fewvox.interfaces.plugin import Plugin
+from fewvox.interfaces.feature import Feature
+from fewvox.interfaces.plugin import Plugin, accepts
 from fewvox.registry.discovery import INTERFACES
 
+MAY_BE_HELPERS = "embed", "fit_batches", "load"
+"""With other arguments, a method of such a name is the plugin's own business."""
 
-def vet(kind: str, name: Any, part: Any) -> None:
+
+def validate(kind: str, name: Any, part: Any) -> None:
     """Raises an error that says what to change, if the part cannot work."""
     if not isinstance(name, str) or not name:
         raise PluginError(f"the keys of fewvox_{kind}s must be names, not {name!r}")
@@ -29,8 +33,8 @@ def vet(kind: str, name: Any, part: Any) -> None:
         raise PluginError(f"offer the class {type(part).__name__} itself, without brackets")
     if not (isinstance(part, type) and issubclass(part, interface)):
         raise PluginError(f"make its {kind} {name!r} a subclass of fewvox.{interface.__name__}")
-    _vet_methods(part, interface)
-    _vet_settings(part)
+    _validate_methods(part, interface)
+    _validate_settings(part)
 
 
 def untyped_settings(part: type, interface: type) -> list[str]:
@@ -47,28 +51,26 @@ def untyped_settings(part: type, interface: type) -> list[str]:
     ]
 
 
-def _vet_methods(part: Any, interface: type) -> None:
+def _validate_methods(part: Any, interface: type) -> None:
     for name in sorted(part.__abstractmethods__):
         raise PluginError(f"{part.__name__} lacks a method; add `{_header(part, name)}`")
     for name in sorted(part.__abstractvars__):
         raise PluginError(f"{part.__name__} lacks a setting; add `{name}`, with a type and a value")
-    for name in vars(part).keys() & vars(interface).keys():
-        own, required = vars(part)[name], vars(interface)[name]
-        if name[0] != "_" and inspect.isfunction(own) and inspect.isfunction(required):
-            try:
-                inspect.signature(own).bind(*inspect.signature(required).parameters)
-            except TypeError:
-                header = _header(interface, name)
-                raise PluginError(
-                    f"{part.__name__}.{name} has the wrong arguments; write `{header}`"
-                ) from None
+    for name, required in inspect.getmembers(interface, inspect.isfunction):
+        own, count = vars(part).get(name), len(inspect.signature(required).parameters)
+        if name[0] == "_" or name in MAY_BE_HELPERS or not inspect.isfunction(own):
+            continue
+        has_weights = name == "extract" and part.load is not Feature.load
+        if not (accepts(own, count) or (has_weights and accepts(own, count + 1))):
+            header = _header(interface, name)
+            raise PluginError(f"{part.__name__}.{name} has the wrong arguments; write `{header}`")
 
 
 def _header(owner: type, method: str) -> str:
     return f"def {method}({', '.join(inspect.signature(getattr(owner, method)).parameters)})"
 
 
-def _vet_settings(part: Any) -> None:
+def _validate_settings(part: Any) -> None:
     if "__init__" in vars(part) and not part.__dataclass_params__.init:
         raise PluginError(
             f"{part.__name__} must not define __init__; list its settings as fields, as in "

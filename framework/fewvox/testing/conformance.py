@@ -2,28 +2,37 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from copy import copy
 from typing import Any
 
+import jax.numpy as jnp
+from jaxtyping import Array
+
 from fewvox.core.errors import FewvoxError, InputError, suggest
+from fewvox.interfaces.frames import Frames, Takes
+from fewvox.interfaces.model import Model
 from fewvox.registry.discovery import INTERFACES, name_of
 from fewvox.registry.recipes.loading import Settings, load_recipe
 from fewvox.registry.recipes.overrides import parse_setting
 from fewvox.registry.recipes.recipe import Recipe
-from fewvox.registry.recipes.settings import build
-from fewvox.registry.registry import PLAIN_FEATURE, Registry, installed
+from fewvox.registry.recipes.settings import Table, build
+from fewvox.registry.registry import Offer, Registry, installed
+from fewvox.testing.detectors import DetectorSuite
 from fewvox.testing.features import FeatureSuite
 from fewvox.testing.mixture_rules import MixtureRuleSuite
 from fewvox.testing.models import ModelSuite
 from fewvox.testing.recipes import RecipeSuite
 from fewvox.testing.scorers import ScorerSuite
 from fewvox.testing.suite import Outcome, Suite
+from fewvox.testing.transforms import TransformSuite
 
 KINDS = (*INTERFACES, "recipe")
-_SUITES: dict[str, Callable[[Any], Suite]] = {
+_ALONE: dict[str, Callable[[Any], Suite]] = {
+    "detector": DetectorSuite,
     "feature": FeatureSuite,
-    "scorer": ScorerSuite,
     "mixture_rule": MixtureRuleSuite,
 }
+_STAND_IN = "conformance stand-in"
 
 
 def check_plugin(
@@ -33,10 +42,8 @@ def check_plugin(
     settings: Settings = None,
     registry: Registry | None = None,
 ) -> Iterator[Outcome]:
-    """Runs every check on a class, a recipe file, or whatever is registered under a name.
-
-    `kind` picks one where, say, a model and a recipe share the name.
-    """
+    """Runs every conformance check on a class, a recipe file, or a registered name, and yields the
+    outcomes. `kind` picks one where, say, a model and a recipe share the name."""
     if isinstance(part, type):
         registry, part = Registry.load([part]), name_of(part)
     registry = registry or installed()
@@ -63,22 +70,45 @@ def assert_conforms(
         raise AssertionError("\n".join(failures))
 
 
+class _NearestFrame(Model):
+    """Completes a recipe around a transform or a scorer. It suits frames of any kind."""
+
+    def enrol(self, background: None, takes: Takes, key: Array) -> Frames:
+        return Frames(takes.values, takes.mask)
+
+    def score(self, background: None, voice: Frames, frames: Frames) -> Array:
+        distances = jnp.square(frames.values[:, None] - voice.values).sum(-1)
+        return -frames.average(distances.min(1, where=voice.mask, initial=jnp.inf))
+
+
 def _suite(kind: str, name: str, settings: Settings, registry: Registry) -> Suite:
     if kind == "recipe":
         return RecipeSuite(load_recipe(name, settings, registry))
     given = settings if isinstance(settings, Mapping) else dict(map(parse_setting, settings or ()))
     own = {"name": name} | {key.removeprefix(f"{kind}."): value for key, value in given.items()}
+    if kind in _ALONE:
+        return _ALONE[kind](build(kind, own, registry, kind)[0])
+    table: Table = {"name": name, "model": _STAND_IN} | _usual_input(kind, name, registry)
+    registry = copy(registry)
+    models = registry.offers["model"] | {_STAND_IN: [Offer(_NearestFrame, "fewvox")]}
+    registry.offers = registry.offers | {"model": models}
     if kind == "model":
-        table = {"name": name, "feature": _usual_feature(name, registry), "model": own}
-        return ModelSuite(Recipe.from_table(table, registry))
-    return _SUITES[kind](build(kind, own, registry, kind)[0])
+        return ModelSuite(Recipe.from_table(table | {"model": own}, registry))
+    if kind == "scorer":
+        return ScorerSuite(Recipe.from_table(table | {"scorers": [own]}, registry))
+    table["transforms"].append(own)
+    return TransformSuite(Recipe.from_table(table, registry))
 
 
-def _usual_feature(model: str, registry: Registry) -> Any:
-    """What the model reads in the recipe of its name, or else in the first that uses it."""
-    for name in sorted(registry.names("recipe"), key=lambda name: name != model):
+def _usual_input(kind: str, name: str, registry: Registry) -> Table:
+    """The feature and the transforms that come before a model or a transform in the recipe of its
+    name, or else in the first that uses it."""
+    for recipe in sorted(registry.names("recipe"), key=lambda recipe: recipe != name):
         with suppress(FewvoxError):
-            for branch in load_recipe(name, registry=registry).branches:
-                if branch.table["model"]["name"] == model:
-                    return branch.table["feature"]
-    return PLAIN_FEATURE
+            for branch in load_recipe(recipe, registry=registry).branches:
+                transforms = branch.table.get("transforms", [])
+                steps = [("transform", step["name"]) for step in transforms]
+                if (kind, name) in (steps := [*steps, ("model", branch.table["model"]["name"])]):
+                    earlier = transforms[: steps.index((kind, name))]
+                    return {"feature": branch.table["feature"], "transforms": earlier}
+    return {"feature": registry.get("default", "feature"), "transforms": []}

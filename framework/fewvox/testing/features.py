@@ -3,12 +3,13 @@
 from functools import cached_property
 from typing import Any
 
+import equinox as eqx
+import jax
 import numpy as np
 
 from fewvox.audio import SPEECH_LEVEL, load_audio
-from fewvox.execution.compiled import compiled
-from fewvox.interfaces.feature import Feature
-from fewvox.interfaces.plugin import blaming
+from fewvox.interfaces.feature import Feature, has_weights
+from fewvox.interfaces.plugin import calling
 from fewvox.pipeline.features.extraction import Request, extract
 from fewvox.testing import suite
 from fewvox.testing.suite import Checks, Suite, agree, require
@@ -25,6 +26,7 @@ class FeatureSuite(Suite):
             "shapes": self.shapes,
             "finite": self.finite,
             **({"padding": self.padding} if self.feature.traceable else {}),
+            **({"weights": self.weights} if has_weights(self.feature) else {}),
             "repeatable": self.repeatable,
             "telephone": self.telephone,
             "better than chance": self.better_than_chance,
@@ -53,17 +55,32 @@ class FeatureSuite(Suite):
         _extract(self.feature, [tiny, 0 * word, 0 * word + SPEECH_LEVEL])
 
     def padding(self) -> None:
+        with suite.more_padding():
+            [stretched] = _extract(self.feature, self._audio[:1])
         require(
-            agree(self._frames[0], self._directly(seconds=2)),
+            agree(self._frames[0], stretched),
             f"{self.method} changes with the zeros after the clip; mask the frames past `length`, "
             "and leave them out of any mean",
         )
 
+    def weights(self) -> None:
+        with calling(self.feature, "load"):
+            first, second = (
+                jax.tree.leaves(eqx.filter(self.feature.load(), eqx.is_array)) for _ in range(2)
+            )
+        require(
+            len(first) == len(second) and all(map(np.array_equal, first, second)),
+            f"{type(self.feature).__name__}.load gave other weights the second time, so a stored "
+            "voice would match nobody; read them from a file, or draw them from a fixed key",
+        )
+
     def repeatable(self) -> None:
-        suite.require_same_again(self._directly(seconds=2), self._directly(seconds=2), self.method)
+        first = self._frames[0]
+        suite.trace_again()
+        suite.require_same_again(first, _extract(self.feature, self._audio[:1])[0], self.method)
 
     def telephone(self) -> None:
-        with blaming(self.feature, "telephone"):
+        with calling(self.feature, "telephone"):
             variant = self.feature.telephone()
         require(
             isinstance(variant, Feature),
@@ -75,11 +92,8 @@ class FeatureSuite(Suite):
         means = np.stack([frames.mean(0) for frames in self._frames])
         spreads = np.stack([frames.std(0) for frames in self._frames])
         summaries = np.hstack([means, spreads])
-        summaries /= summaries.std(0) + 1e-6
-        takes, tests = np.split(summaries, [len(suite.speech().enrolment)])
-        voices = takes.reshape(suite.SPEAKERS, suite.ENROLMENT_TAKES, -1).mean(1)
-        suite.require_better_than_chance(
-            -np.linalg.norm(tests[:, None] - voices, axis=2),
+        suite.require_near_own_takes(
+            summaries / (summaries.std(0) + 1e-6),
             "the mean and spread of the frames should differ between speakers",
         )
 
@@ -91,18 +105,6 @@ class FeatureSuite(Suite):
     def _frames(self) -> list[np.ndarray]:
         return _extract(self.feature, self._audio)
 
-    def _directly(self, seconds: int) -> np.ndarray:
-        """The first clip's frames from a new trace, padded to that length."""
-        samples: Any = self._audio[0]
-        length: Any = np.int32(len(samples))
-        with blaming(self.feature, "extract"):
-            if self.feature.traceable:
-                padded = np.pad(samples, (0, seconds * self.feature.sample_rate - length))
-                frames = compiled(lambda *clip: self.feature.extract(*clip))(padded, length)
-            else:
-                frames = self.feature.extract(samples, length)
-        return np.asarray(frames.values)[np.asarray(frames.mask)]
-
 
 def _audio(feature: Feature, clips: list) -> list[np.ndarray]:
     found: dict[int, Any] = dict(load_audio(clips, feature.sample_rate))
@@ -111,4 +113,4 @@ def _audio(feature: Feature, clips: list) -> list[np.ndarray]:
 
 def _extract(feature: Feature, clips: list[np.ndarray]) -> list[np.ndarray]:
     found = extract(Request(index, feature, samples) for index, samples in enumerate(clips))
-    return [found[index] for index in range(len(clips))]
+    return [np.asarray(found[index]) for index in range(len(clips))]

@@ -4,7 +4,7 @@ from numbers import Integral
 
 from fewvox.core.limits import MAX_VOICE_SIZE
 from fewvox.interfaces.mixture_rule import MixtureRule
-from fewvox.interfaces.plugin import blaming
+from fewvox.interfaces.plugin import calling
 from fewvox.testing.suite import Checks, Suite, require, require_same_again
 
 USUAL_SECONDS = (2.0, 7.5, 20.0, 60.0, 150.0)
@@ -38,5 +38,5 @@ class MixtureRuleSuite(Suite):
         require_same_again(self._counts(USUAL_SECONDS), self._counts(USUAL_SECONDS), self.method)
 
     def _counts(self, durations: tuple[float, ...]) -> list[int]:
-        with blaming(self.rule, "mixtures"):
+        with calling(self.rule, "mixtures"):
             return [self.rule.mixtures(seconds) for seconds in durations]

@@ -20,6 +20,8 @@ FIND_THE_PART = "run `fewvox plugins check` on each of its parts to find which"
 
 
 class RecipeSuite(Suite):
+    AS_DEPLOYED = True
+
     def __init__(self, recipe: Recipe) -> None:
         self.recipe, self._speech = recipe, suite.speech()
 

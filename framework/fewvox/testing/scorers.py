@@ -8,9 +8,14 @@ import jax
 import numpy as np
 
 from fewvox.execution.compiled import compiled
-from fewvox.interfaces.plugin import blaming
-from fewvox.interfaces.scorer import CohortScores, Scorer, Scores
+from fewvox.execution.devices import current_devices
+from fewvox.interfaces.plugin import calling
+from fewvox.interfaces.scorer import CohortScores, Scores
+from fewvox.pipeline.features.corpus import Corpus
+from fewvox.pipeline.recogniser import Recogniser
 from fewvox.pipeline.scoring.chain import apply_chain
+from fewvox.pipeline.scoring.sides import Side, as_scores, sides_of
+from fewvox.registry.recipes.recipe import Recipe
 from fewvox.testing import suite
 from fewvox.testing.suite import Checks, Suite, agree, require
 
@@ -22,8 +27,9 @@ TARGETS = np.resize(suite.TRUTH, CLIPS)[:, None] == np.arange(VOICES)
 
 
 class ScorerSuite(Suite):
-    def __init__(self, scorer: Scorer) -> None:
-        self.scorer, self.name = scorer, type(scorer).__name__
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe, [self.scorer] = recipe, recipe.scorers
+        self.name = type(self.scorer).__name__
         self._raw = self._made_up()
 
     def checks(self) -> Checks:
@@ -32,6 +38,7 @@ class ScorerSuite(Suite):
             "finite": self.finite,
             "padding": self.padding,
             "batch": self.batch,
+            "qualities": self.qualities,
             "repeatable": self.repeatable,
             "saving": self.saving,
             "better than chance": self.better_than_chance,
@@ -75,6 +82,16 @@ class ScorerSuite(Suite):
             "cohort but never over clips, or learn the statistic in fit",
         )
 
+    def qualities(self) -> None:
+        """A scorer that reads them is run on real qualities, which may all be equal or zero."""
+        sides = (jax.tree.map(lambda x: x / 2, side.qualities) for side in sides_of(self._raw))
+        other = replace(self._raw, clip_qualities=next(sides), voice_qualities=next(sides))
+        if agree(self._scores, self._apply(self._state, other), share=0):
+            return
+        background, enrolment, test = map(Corpus, suite.speech())
+        with suite.given("clean recordings, whose `clipped` and `narrowband` are all zero"):
+            Recogniser.train(self.recipe, enrolment, background=background).score(test)
+
     def repeatable(self) -> None:
         again = self._apply(self._fit(self._raw), self._raw)
         suite.require_same_again(self._scores, again, self.name)
@@ -97,8 +114,9 @@ class ScorerSuite(Suite):
         return self._apply(self._state, self._raw)
 
     def _fit(self, scores: Scores) -> Any:
-        with blaming(self.scorer, "fit"):
-            return jax.device_put(self.scorer.fit(*jax.device_put((scores, TARGETS))))
+        put = current_devices().on_first
+        with calling(self.scorer, "fit"):
+            return put(self.scorer.fit(*put((scores, TARGETS))))
 
     def _apply(self, state: Any, scores: Scores) -> np.ndarray:
         chain = compiled(lambda state, scores: apply_chain([self.scorer], [state], scores))
@@ -113,9 +131,16 @@ class ScorerSuite(Suite):
 
         valid = np.zeros((CLIPS, VOICES), bool)
         valid[REAL] = True
-        seconds: Any = [rng.uniform(1, 9, count).astype(np.float32) for count in valid.shape]
-        cohorts = [
-            CohortScores(*drawn(real.any(1, keepdims=True) & (np.arange(COHORT) % 8 > 0)))
-            for real in ((valid, valid.T) if self.scorer.needs_cohort else ())
-        ]
-        return Scores(*drawn(valid, mean=2.0 * TARGETS), *seconds, *cohorts)
+
+        def side(real: np.ndarray) -> Side:
+            seconds, snr_db, clipped, narrowband = rng.uniform(size=(4, len(real))).astype("f")
+            qualities = {
+                "snr_db": 40 * snr_db,
+                "clipped": clipped / 10,
+                "narrowband": narrowband.round(),
+            }
+            in_cohort = real.any(1, keepdims=True) & (np.arange(COHORT) % 8 > 0)
+            cohort = CohortScores(*drawn(in_cohort)) if self.scorer.needs_cohort else None
+            return Side(1 + 8 * seconds, qualities, cohort)
+
+        return as_scores(drawn(valid, mean=2.0 * TARGETS)[0], valid, side(valid), side(valid.T))

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from fewvox import kernels, setting
+from fewvox import TELEPHONE_RATE, kernels, setting
 from fewvox_plugins.features import short_time as common
 
 LEAST_POWER = 1e-8
@@ -33,4 +33,4 @@ class FftCepstra(common.ShortTime):
         return kernels.matmul(jnp.log(power + LEAST_POWER) / 2, basis.astype(np.float32))
 
     def telephone(self) -> Self:
-        return replace(self, sample_rate=common.TELEPHONE_RATE)
+        return replace(self, sample_rate=TELEPHONE_RATE)

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from fewvox import kernels, setting
+from fewvox import TELEPHONE_RATE, kernels, setting
 from fewvox_plugins.features import short_time as common
 
 FULL_SCALE = 32768.0
@@ -54,7 +54,7 @@ class Mfcc(common.ShortTime):
         high = min(self.high_hz, common.TELEPHONE_HIGH_HZ)
         if low >= high:
             return self
-        return replace(self, sample_rate=common.TELEPHONE_RATE, low_hz=low, high_hz=high)
+        return replace(self, sample_rate=TELEPHONE_RATE, low_hz=low, high_hz=high)
 
     @property
     def _top_hz(self) -> float:

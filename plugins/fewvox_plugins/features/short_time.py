@@ -10,7 +10,6 @@ from jaxtyping import Array, Bool, Float, Int
 
 from fewvox import SPEECH_LEVEL, Feature, Frames, kernels, setting
 
-TELEPHONE_RATE = 8000
 TELEPHONE_LOW_HZ, TELEPHONE_HIGH_HZ = 300.0, 3400.0
 
 SampleRate = Annotated[int, setting("Rate at which audio is analysed, in Hz", 4000, 48_000)]

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from fewvox import Feature, Frames, kernels, setting
+from fewvox import TELEPHONE_RATE, Feature, Frames, kernels, setting
 from fewvox_plugins.features import short_time as common
 from fewvox_plugins.features.texture import by_band, pitch_salience, pulsation
 
@@ -75,12 +75,12 @@ class Timbre(Feature):
         return FRAME_MS / 1000
 
     def telephone(self) -> Self:
-        if self.sample_rate <= common.TELEPHONE_RATE:
+        if self.sample_rate <= TELEPHONE_RATE:
             return self
         filters = max(self.filters * 3 // 5, 16)
         return replace(
             self,
-            sample_rate=common.TELEPHONE_RATE,
+            sample_rate=TELEPHONE_RATE,
             low_hz=max(self.low_hz, common.TELEPHONE_LOW_HZ),
             high_hz=min(self.high_hz, common.TELEPHONE_HIGH_HZ),
             filters=filters,

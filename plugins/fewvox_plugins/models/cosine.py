@@ -18,6 +18,9 @@ class Cosine(BatchModel):
     def enrol(self, background: None, takes: Takes, key: PRNGKeyArray) -> Float[Array, " dim"]:
         return _direction(takes)
 
+    def embed(self, background: None, frames: Frames) -> Float[Array, " dim"]:
+        return _direction(frames)
+
     def score_batch(
         self, background: None, voices: Float[Array, "voices dim"], clips: Frames
     ) -> Float[Array, "clips voices"]:

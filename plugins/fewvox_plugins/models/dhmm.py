@@ -6,12 +6,13 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from fewvox import Frames, Takes, kernels, setting
+from fewvox import Frames, Takes, kernels, setting, stored_as
 from fewvox.kernels import Codebook
 from fewvox_plugins.models.common import Iterations, over_frames, shared_codebook
 from fewvox_plugins.models.hmm import Hmm, States
 
 
+@stored_as("dhmm.symbols", formerly="fewvox_plugins.models.dhmm:Symbols")
 class Symbols(NamedTuple):
     """Each state's log probability of each symbol, and the codebook if it is the voice's own."""
 

@@ -10,11 +10,12 @@ from typing import Annotated, ClassVar, NamedTuple
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from fewvox import BatchModel, Frames, InputError, Takes, kernels, setting
+from fewvox import BatchModel, Frames, InputError, Takes, kernels, setting, stored_as
 
 MOST_FRAMES = 4096
 
 
+@stored_as("dtw.templates", formerly="fewvox_plugins.models.dtw:Templates")
 class Templates(NamedTuple):
     """Every enrolled frame, with how many of its take come before and after; −1 for padding."""
 

@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from fewvox import BatchModel, Frames, Takes, kernels, setting
+from fewvox import BatchModel, Frames, Takes, kernels, setting, stored_as
 from fewvox_plugins.models.directions import clip_spans, commonness, evenly, padded_spans, unit
 
 FEWEST_PLACES = 128
@@ -25,12 +25,14 @@ RIDGE = 0.01
 UNMATCHABLE = 100.0
 
 
+@stored_as("frame-match.metric", formerly="fewvox_plugins.models.frame_match:Metric")
 class Metric(NamedTuple):
     centre: Float[Array, " dim"]
     projection: Float[Array, "dim directions"]
     cohort: Float[Array, "others directions"]
 
 
+@stored_as("frame-match.sketch", formerly="fewvox_plugins.models.frame_match:Sketch")
 class Sketch(NamedTuple):
     """The frames that stand for a clip or a voice. Empty places have no weight, and never match."""
 

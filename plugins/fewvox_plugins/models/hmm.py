@@ -9,13 +9,14 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from fewvox import BatchModel, Frames, InputError, Takes, kernels, setting
+from fewvox import BatchModel, Frames, InputError, Takes, kernels, setting, stored_as
 
 States = Annotated[int, setting("States, left to right", 1, 256)]
 
 MOST_FRAMES = 65_536
 
 
+@stored_as("hmm.chain", formerly="fewvox_plugins.models.hmm:Chain")
 class Chain(NamedTuple):
     """An HMM: its transitions, and whatever its states emit by."""
 

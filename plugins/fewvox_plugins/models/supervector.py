@@ -16,7 +16,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, Int8, PRNGKeyArray
 
-from fewvox import BatchModel, Frames, InputError, Takes, kernels, setting
+from fewvox import BatchModel, Frames, InputError, Takes, kernels, setting, stored_as
 from fewvox.kernels import Mixture
 from fewvox_plugins.models.directions import clip_spans, commonness, evenly, padded_spans, unit
 
@@ -28,6 +28,7 @@ HALF_TRUSTED = 0.3
 """A direction whose ratio of between- to within-speaker variance is this gets half the weight."""
 
 
+@stored_as("supervector.sounds", formerly="fewvox_plugins.models.supervector:Sounds")
 class Sounds(NamedTuple):
     """The broad sounds, and the mean and deviation of whole frames within each."""
 
@@ -36,6 +37,7 @@ class Sounds(NamedTuple):
     deviations: Float[Array, "sounds dim"]
 
 
+@stored_as("supervector.bytes", formerly="fewvox_plugins.models.supervector:Bytes")
 class Bytes(NamedTuple):
     """A matrix at one byte a number, with a scale for each row."""
 
@@ -46,6 +48,7 @@ class Bytes(NamedTuple):
         return kernels.matmul(self.steps.astype(vector.dtype), vector) * self.scales
 
 
+@stored_as("supervector.space", formerly="fewvox_plugins.models.supervector:Space")
 class Space(NamedTuple):
     sounds: Sounds
     projection: Bytes
@@ -53,6 +56,7 @@ class Space(NamedTuple):
     cohort: Bytes
 
 
+@stored_as("supervector.embedding", formerly="fewvox_plugins.models.supervector:Embedding")
 class Embedding(NamedTuple):
     direction: Float[Array, " directions"]
     commonness: Float[Array, ""]
@@ -95,9 +99,12 @@ class Supervector(BatchModel):
     def enrol(self, background: Space, takes: Takes, key: PRNGKeyArray) -> Embedding:
         return self.prepare(background, takes)
 
-    def prepare(self, background: Space, frames: Frames) -> Embedding:
+    def embed(self, background: Space, frames: Frames) -> Float[Array, " directions"]:
         vector = self._describe(background.sounds, frames.values, frames.mask)
-        direction = unit(background.projection.times(vector) - background.centre)
+        return unit(background.projection.times(vector) - background.centre)
+
+    def prepare(self, background: Space, frames: Frames) -> Embedding:
+        direction = self.embed(background, frames)
         cohort = background.cohort.steps * background.cohort.scales[:, None]
         return Embedding(direction, commonness(direction, cohort, self.sharpness))
 

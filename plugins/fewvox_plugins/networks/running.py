@@ -13,7 +13,6 @@ import platformdirs
 from jaxtyping import Float
 
 from fewvox import InputError, atomic_write
-from fewvox_plugins.features.mfcc import FULL_SCALE
 from fewvox_plugins.networks import rewriting
 from fewvox_plugins.networks.filter_banks import FILTERS, Taper, filter_banks
 from fewvox_plugins.networks.finding import NetworkFile, digest, import_extra
@@ -59,7 +58,7 @@ def _load(file: NetworkFile, int8: bool) -> Network:
     metadata = session.get_modelmeta().custom_metadata_map
     framework = metadata["framework"]
     unit_range = metadata.get("normalize_samples", "0" if framework == "wespeaker" else "1")
-    scale = FULL_SCALE if unit_range == "0" else 1.0
+    scale = 2.0**15 if unit_range == "0" else 1.0
     return Network(session, int(metadata["sample_rate"]), scale, TAPERS[framework])
 
 

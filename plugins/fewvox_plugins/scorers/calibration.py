@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from fewvox import Scorer, Scores, compiled, setting
+from fewvox import Scorer, Scores, compiled, setting, stored_as
 from fewvox_plugins.scorers.fusion import weighted_sum
 
 STEPS = 100
@@ -14,6 +14,7 @@ RIDGE = 1e-4
 """Keeps the slope finite when the held-out trials are all on the right side."""
 
 
+@stored_as("calibration.line", formerly="fewvox_plugins.scorers.calibration:Line")
 class Line(NamedTuple):
     weights: Float[Array, " branches"]
     offset: Float[Array, ""]

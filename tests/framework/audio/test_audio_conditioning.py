@@ -6,8 +6,8 @@ import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fewvox.audio import NO_SPEECH, SPEECH_LEVEL, condition, decode_audio, load_audio
-from fewvox.core.errors import InputError
+from fewvox import NoSpeechError
+from fewvox.audio import SPEECH_LEVEL, condition, decode_audio, load_audio
 from fewvox.sources import read_clips
 from fewvox.synthetic import word_clips
 from sounds import RATE, likeness, load, noise, non_speech, quantise, resample, telephone, vowels
@@ -94,7 +94,7 @@ def test_resampled():
 
 @pytest.mark.parametrize("samples", [np.zeros(RATE), np.full(RATE, 0.2), vowels()[2000:2400]])
 def test_silence_and_scraps_are_refused(samples):
-    with pytest.raises(InputError, match=NO_SPEECH):
+    with pytest.raises(NoSpeechError, match="holds no speech"):
         condition(samples, RATE)
 
 

@@ -11,7 +11,7 @@ import soundfile
 from fewvox.audio import check_clips, condition, load_audio, loading
 from fewvox.core.clips import Clip
 from fewvox.core.errors import InputError
-from fewvox.pipeline.features.decoding import Entry
+from fewvox.pipeline.features.entries import Entry
 from fewvox.sources import contents, read_clips
 from sounds import RATE, Pipe, encode, load, vowels
 

@@ -126,7 +126,7 @@ def solved(factor, values):
 """
 ON_THREADS = """
 import numpy, mine, fewvox
-from fewvox.execution.context import on_threads
+from fewvox.core.parallel import on_threads
 solve = lambda n: float(fewvox.compiled(mine.solved, 4)(numpy.float32(n)))
 assert set(on_threads(solve, range(30))) == {0.25}
 """

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import fewvox
-from fewvox.execution import programs
-from fewvox.execution.devices import computing
+from fewvox.execution.batching import AcceleratorBatching
+from fewvox.execution.compiled import Compiled, computing
+from fewvox.execution.context import changed
 from fewvox.registry.registry import installed
 from fewvox.synthetic import speech_clips
 
@@ -54,20 +55,25 @@ def test_a_missing_device_says_what_it_needs(kind, extra):
 
 @pytest.mark.parametrize("name", [n for n in installed().names("recipe") if "neural" not in n])
 def test_every_program_of_a_recipe_lowers_for_cuda_and_tpu(name, monkeypatch):
-    """Each call is exported in place of being compiled, and zeros stand in for its result."""
-    lowered = []
+    """Each call has an accelerator's shapes. It is exported, and ones stand in for its result."""
+    lowered = set()
 
     @computing()
-    def export(program, shared, rows, count):
-        exporter = jax.export.export(program.function.jitted, platforms=["cuda", "tpu"])
-        exported = exporter(shared, rows, np.int32(count))
-        lowered.append(program.work.method)
-        return exported.out_tree.unflatten([np.ones(a.shape, a.dtype) for a in exported.out_avals])
+    def export(function, *arguments):
+        exported = jax.export.export(function.jitted, platforms=["cuda", "tpu"])(*arguments)
+        lowered.update(
+            getattr(f, "__name__", "") for f in (function._function, *function._settings)
+        )
+        results = [np.ones(result.shape, result.dtype) for result in exported.out_avals]
+        return exported.out_tree.unflatten(jax.device_put(results))
 
-    monkeypatch.setattr(programs.Program, "__call__", export)
+    monkeypatch.setattr(Compiled, "__call__", export)
     clips = fewvox.Corpus(speech_clips(2, 2, seconds=0.7))
-    fewvox.Recogniser.train(fewvox.load_recipe(name), clips).score(clips)
-    assert {"extract", "enrol", "score"} <= set(lowered)
+    with changed(batching=AcceleratorBatching.of(2**34)):
+        recogniser = fewvox.Recogniser.train(fewvox.load_recipe(name), clips)
+        recogniser.score(clips)
+        recogniser.score_pairs(clips, np.arange(2), np.arange(2))
+    assert {"_extract_rows", "_gather", "_enrol_rows", "_score_rows", "_score_pairs"} <= lowered
 
 
 @pytest.mark.parametrize("name", installed().names("scorer"))

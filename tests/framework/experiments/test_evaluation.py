@@ -6,7 +6,7 @@ import soundfile
 
 import fewvox
 from fewvox import Clip, FewvoxWarning, InputError
-from fewvox.pipeline.features import decoding
+from fewvox.pipeline.features import filling
 from fewvox.synthetic import SAMPLE_RATE, speech_clips, word_clips
 
 
@@ -138,14 +138,14 @@ def test_strangers_do_not_move_the_threshold():
 
 
 def test_compared_recipes_share_their_features(result, enrol, test, monkeypatch):
-    extracted, extract = [], decoding.extract
+    extracted, extract = [], filling.extract
 
-    def counted(requests):
-        frames = extract(requests)
+    def counted(*job):
+        frames = extract(*job)
         extracted.extend(frames)
         return frames
 
-    monkeypatch.setattr(decoding, "extract", counted)
+    monkeypatch.setattr(filling, "extract", counted)
     small = fewvox.load_recipe("vq", {"model.codewords": 2})
     comparison = fewvox.compare([small, "vq"], enrol, test)
     assert len(extracted) == len(enrol) + len(test)

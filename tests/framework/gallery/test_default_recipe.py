@@ -2,6 +2,7 @@ import pytest
 
 from fewvox import Clip, Gallery
 from fewvox.gallery.default_recipe import default_recipe
+from fewvox.registry.registry import installed
 from fewvox.synthetic import speech_clips
 
 
@@ -21,7 +22,7 @@ from fewvox.synthetic import speech_clips
 def test_phrase_is_for_texts_that_people_repeat(said, expected):
     labels = (word.split(":") for word in said.split())
     clips = [Clip("clip", speaker=speaker, text=text or None) for speaker, text in labels]
-    assert default_recipe(clips, None) == expected
+    assert default_recipe(clips, None, installed()) == expected
 
 
 def test_one_take_of_a_text_that_the_user_typed_is_a_phrase(tmp_path):

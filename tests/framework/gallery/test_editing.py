@@ -94,7 +94,7 @@ def test_removing_leaves_no_trace(tmp_path, recipe, fixed):
     traces = [leaver.encode()]
     traces += [data[-len(data) // 2 :][:40] for (data,) in query(gallery.path, rows[0], leaver)]
     traces += [
-        fewvox.core.state.load_state(d)[0].tobytes()[:24]
+        fewvox.core.state.load_state(d)["states"][0].tobytes()[:24]
         for (d,) in query(gallery.path, rows[1], leaver)
     ]
     assert all(trace in gallery.path.read_bytes() for trace in traces[:3])

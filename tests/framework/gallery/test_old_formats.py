@@ -11,6 +11,7 @@ import fewvox
 import stored
 from fewvox import FewvoxWarning, Gallery
 from fewvox.gallery.database import FORMAT_VERSION
+from fewvox.pipeline.training.keys import cohort_key
 from fewvox.synthetic import speech_clips
 from galleries import query
 from toy_network import save_toy
@@ -73,7 +74,7 @@ def test_a_cohort_of_format_1_is_not_taken_for_another_augmentation():
     recipe = fewvox.load_recipe("gmm-ubm", settings)
     background = fewvox.Background.load(RELEASED / "1/calibrated.safetensors")
     with pytest.raises(fewvox.InputError, match="holds no cohort"):
-        fewvox.pipeline.training.cohort.cohort_of(recipe, background, False)
+        background.learnt(*cohort_key(recipe, fewvox.Band.WIDE), None)
 
 
 def test_stored_mixtures_mean_what_they_meant(copy_of):

@@ -65,3 +65,26 @@ def test_size_within_a_capacity_ignores_padding():
     exact = fit_mixture(values[:400], mask[:400], 16, 6)
     assert padded.used.sum() == 6
     np.testing.assert_allclose(padded.means[:6], exact.means[:6], atol=1e-3)
+
+
+def test_statistics_in_blocks_can_be_differentiated_alone_and_in_a_batch():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(2, 1500, 3)).astype("f")
+    weights = (np.arange(1500) < [[700], [90]]).astype("f")
+
+    def total(values, weights):
+        return kernels.fold_blocks(lambda x, w: w @ jax.numpy.sin(x), values, weights).sum()
+
+    expected = weights[..., None] * np.cos(values)
+    np.testing.assert_allclose(jax.grad(total)(values[0], weights[0]), expected[0], atol=1e-6)
+    batched = jax.grad(lambda values: jax.vmap(total)(values, weights).sum())(values)
+    np.testing.assert_allclose(batched, expected, atol=1e-6)
+
+
+def test_a_fitted_mixture_has_the_gradient_that_moving_the_data_shows():
+    values = np.random.default_rng(0).normal(size=(1100, 2)).astype("f") + [[4, 0], [-4, 0]] * 550
+
+    def mean_of_means(shift):
+        return kernels.fit_mixture(np.float32(values) + shift, np.ones(1100, bool), 2).means.mean()
+
+    assert jax.grad(mean_of_means)(0.0) == pytest.approx(1, abs=1e-3)

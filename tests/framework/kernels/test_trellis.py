@@ -7,7 +7,7 @@ from hmmlearn.base import BaseHMM
 from scipy.special import logsumexp
 
 from fewvox import kernels
-from fewvox.pipeline.features.padding import as_takes
+from fewvox.pipeline.training.takes import as_takes
 
 forward, viterbi = jax.jit(kernels.forward), jax.jit(kernels.viterbi)
 forward_backward = jax.jit(kernels.forward_backward)

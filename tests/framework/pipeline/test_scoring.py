@@ -8,8 +8,13 @@ import soxr
 import fewvox
 import modelling
 from fewvox import Clip, Corpus, FewvoxWarning, InputError, Recogniser, load_recipe
+from fewvox.execution.batching import Batching
+from fewvox.execution.context import changed
 from fewvox.pipeline.features import decoding
+from fewvox.registry.registry import Offer
 from fewvox.synthetic import speech_clips, word_clips
+from fewvox_plugins.models.gmm_ubm import GmmUbm
+from traffic import counting
 
 WORDS = word_clips(5, 2), word_clips(5, [2])
 SPEECH = speech_clips(5, 1, seconds=4), speech_clips(5, [1, 2], seconds=1.5)
@@ -60,13 +65,14 @@ def test_a_trial_list_gets_the_scores_of_the_full_matrix(name):
     expected = recogniser.score(tests)[clips, speakers]
     found = recogniser.score_pairs(tests, clips, speakers)
     np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-4)
+    with pytest.raises(IndexError):
+        recogniser.score_pairs(tests, clips, speakers + 5)
 
 
-def test_small_chunks_and_no_kept_frames_change_nothing(monkeypatch):
+def test_small_chunks_and_no_kept_frames_change_nothing():
     expected = train("gmm-ubm").score(Corpus(SPEECH[1]))
-    monkeypatch.setattr("fewvox.pipeline.features.chunking.CHUNK_SECONDS", 5)
-    monkeypatch.setattr("fewvox.pipeline.features.corpus.KEPT_BYTES", 0)
-    np.testing.assert_allclose(train("gmm-ubm").score(Corpus(SPEECH[1])), expected, atol=1e-5)
+    with changed(batching=Batching(chunk_seconds=5, kept_bytes=0)):
+        np.testing.assert_allclose(train("gmm-ubm").score(Corpus(SPEECH[1])), expected, atol=1e-5)
 
 
 def test_a_clip_with_no_text_gets_each_speakers_best_and_an_unknown_text_nothing():
@@ -144,9 +150,51 @@ def test_recipes_that_share_a_feature_decode_once(monkeypatch):
     monkeypatch.setattr(
         decoding,
         "load_audio",
-        lambda clips, rate: decoded.extend(clips) or load_audio(clips, rate),
+        lambda clips, *how: decoded.extend(clips) or load_audio(clips, *how),
     )
     enrolment, tests = Corpus(SPEECH[0]), Corpus(SPEECH[1])
     for name in ("gmm-linear", "gmm-nonlinear"):
         Recogniser.train(load_recipe(name), enrolment).score(tests)
     assert len(decoded) == len(enrolment) + len(tests)
+
+
+class Newer(GmmUbm):
+    """The same model in a later release, with one more setting."""
+
+    novelty: int = 1
+    background_settings = (*GmmUbm.background_settings, "novelty")
+
+
+def test_a_new_setting_at_its_default_orphans_no_background():
+    others = speech_clips(range(20, 24), 2, seconds=2)
+    older = load_recipe("gmm-ubm", [*SMALL["gmm-ubm"], 'scorers=["t-norm"]'])
+    background, registry = fewvox.train_background(older, others), fewvox.Registry.load()
+    registry.offers["model"]["gmm-ubm"] = [Offer(Newer, "later")]
+    newer = fewvox.Recipe.from_table(older.table, registry)
+    assert newer.table["model"]["novelty"] == 1
+    found, expected = (
+        Recogniser.train(recipe, Corpus(SPEECH[0]), background=background).score(Corpus(SPEECH[1]))
+        for recipe in (newer, older)
+    )
+    np.testing.assert_array_equal(found, expected)
+    # Nor is a state that was trained off the default taken for the default's.
+    for change in ({"model.novelty": 2}, {"model.mixtures": GmmUbm().mixtures}):
+        with pytest.raises(InputError, match="holds no gmm-ubm model"):
+            background.model_states(newer.with_settings(change), False)
+
+
+def test_a_sparse_trial_list_is_never_made_dense():
+    """Blocks of 64 scores, against 40 voices, through a chain that needs the cohort."""
+    enrolment = [replace(c, speaker=f"{c.speaker} {n}") for c in SPEECH[0] for n in range(8)]
+    others, tests = speech_clips(range(20, 24), 2, seconds=2), Corpus(SPEECH[1])
+    recogniser = train("gmm-ubm", enrolment, 'scorers=["z-norm", "t-norm"]', background=others)
+    expected = recogniser.score(tests)
+    for seed in range(3):
+        clips, speakers = np.random.default_rng(seed).integers([[len(tests)], [40]], size=(2, 45))
+        with changed(batching=Batching(chain_scores=64)), counting() as traffic:
+            found = recogniser.score_pairs(tests, clips, speakers)
+        np.testing.assert_allclose(found, expected[clips, speakers], rtol=1e-3, atol=1e-3)
+        assert {shape for shape, _ in traffic.sent if shape[:2] == (1, 4)} >= {(1, 4, 16)}
+        assert not any(
+            shape[-1:] in [(40,), (64,)] and shape[:1] == (1,) for shape, _ in traffic.sent
+        )

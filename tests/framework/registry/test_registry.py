@@ -185,7 +185,6 @@ def test_a_setting_with_no_type_gets_a_warning(write):
         ("enrol", "return jnp.mean(takes, 0)", r"the array is in \.values"),
         ("score", "return -jnp.sum((frames - voice) ** 2)", r"the array is in \.values"),
         ("score", "return frames.shape", r"the array is in \.values"),
-        ("enrol", "return eqx.nn.MLP(2, 2, 2, 1, key=key)", r"eqx\.filter"),
         ("enrol", "takes.mean()", "no arrays"),
         ("enrol", "return takes.mean() * jnp.nan", "NaN"),
         ("score", "return frames.values @ voice", "one number"),
@@ -199,10 +198,9 @@ def test_a_mistake_in_a_method_is_one_line(write, corpora, method, body, advice)
     assert "\n" not in str(caught.value)
 
 
-def test_a_background_that_holds_a_function_is_told_to_filter_it(write, corpora):
+def test_a_background_that_holds_a_function_is_taken_as_it_is(write, corpora):
     method = "def fit_background(self, *given): return eqx.nn.MLP(2, 2, 2, 1, key=given[-1])"
-    with pytest.raises(PluginError, match=r"^Mine\.fit_background .*eqx\.filter"):
-        scores_of(write(fields=method), corpora)
+    assert np.isfinite(scores_of(write(fields=method), corpora)).all()
 
 
 def test_the_advice_to_leave_jit_works(write, corpora):

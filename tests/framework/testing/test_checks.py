@@ -8,7 +8,19 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from fewvox import Feature, Frames, InputError, MixtureRule, Model, Registry, Scorer, kernels
+from fewvox import (
+    Detector,
+    EnergyDetector,
+    Feature,
+    Frames,
+    InputError,
+    MixtureRule,
+    Model,
+    Registry,
+    Scorer,
+    Transform,
+    kernels,
+)
 from fewvox.registry.discovery import name_of
 from fewvox.testing import assert_conforms, check_plugin
 
@@ -294,6 +306,102 @@ class Grows(MixtureRule):
         return 1 + next(CALLS)
 
 
+class EmbedsPadding(Centroid):
+    def embed(self, background, frames):
+        return frames.values.mean(0)
+
+
+class EmbedsFrames(Centroid):
+    def embed(self, background, frames):
+        return frames.values
+
+
+class EmbedsNobody(Centroid):
+    def embed(self, background, frames):
+        return jnp.ones(3)
+
+
+class IgnoresBatches(Centroid):
+    def fit_batches(self, batches, key):
+        return jax.random.normal(key, 3)
+
+
+class StreamsPadding(FitsPadding):
+    def fit_batches(self, batches, key):
+        return next(batches.stream(64, 0.5)).frames.values.var()
+
+
+class UnseededWeights(Bands):
+    def load(self):
+        return np.float32(next(CALLS))
+
+    def extract(self, samples, length, weights):
+        return super().extract(samples, length)
+
+
+class Shift(Transform):
+    def fit(self, frames, speakers, texts, key):
+        return frames.mean()
+
+    def apply(self, state, frames):
+        return frames.with_values(frames.values - state)
+
+
+class BareValues(Shift):
+    def apply(self, state, frames):
+        return frames.values
+
+
+class UnflooredLength(Shift):
+    def apply(self, state, frames):
+        return frames.with_values(frames.values / jnp.linalg.norm(frames.mean()))
+
+
+class PoolsPadding(Shift):
+    def apply(self, state, frames):
+        return Frames(frames.values.mean(0)[None], frames.mask[:1])
+
+
+class ScalesByPadding(Transform):
+    def fit(self, frames, speakers, texts, key):
+        return frames.values.var()
+
+    def apply(self, state, frames):
+        return frames.with_values(frames.values / state)
+
+
+class Erases(Transform):
+    def apply(self, state, frames):
+        return frames.with_values(0 * frames.values)
+
+
+class InSamples(EnergyDetector):
+    def detect(self, samples, sample_rate):
+        return super().detect(samples, sample_rate) * sample_rate
+
+
+class Everything(Detector):
+    def detect(self, samples, sample_rate):
+        return [[0, len(samples) / sample_rate]]
+
+
+class FixedLevel(EnergyDetector):
+    def detect(self, samples, sample_rate):
+        return super().detect(samples, sample_rate) if samples.max() > 0.03 else []
+
+
+class FixedRate(EnergyDetector):
+    def detect(self, samples, sample_rate):
+        return super().detect(samples, 16_000)
+
+
+class LogOfClipping(Scorer):
+    def apply(self, state, scores):
+        return scores.with_values(
+            scores.values + jnp.log(scores.clip_qualities["clipped"])[:, None]
+        )
+
+
 def problem_of(outcomes, check):
     """Stops at that check, which spares the later ones' compilation."""
     return next(outcome.problem for outcome in outcomes if outcome.check == check)
@@ -307,16 +415,20 @@ def test_a_sound_part_passes(part):
 @pytest.mark.parametrize(
     ("part", "check", "advice"),
     [
-        (ScorePerFrame, "shapes", "ScorePerFrame.score must return one number, not [128]"),
-        (NoVoice, "shapes", "NoVoice.enrol must return arrays"),
+        (
+            ScorePerFrame,
+            "shapes",
+            "ScorePerFrame.score failed: TypeError: it must return one number",
+        ),
+        (NoVoice, "shapes", "NoVoice.enrol returned no arrays"),
         (MisspeltSettings, "shapes", "not ['scael']"),
-        (UnflooredVoice, "finite", "enrol returned NaN for one frame; floor"),
-        (UnflooredScore, "finite", "score gave -inf for one frame"),
+        (UnflooredVoice, "finite", "for one frame, UnflooredVoice.enrol returned NaN; floor"),
+        (UnflooredScore, "finite", "for one frame, against a voice enrolled on speech"),
         (ScoresPadding, "padding", "ScoresPadding.score changes with the padding"),
         (EnrolsPadding, "padding", "EnrolsPadding.enrol changes with the padding"),
         (FitsPadding, "padding", "FitsPadding.fit_background changes with the padding"),
         (MixesClips, "batch", "differs from scoring one pair at a time"),
-        (Transposed, "batch", "[4, 3] here, not [3, 4]"),
+        (Transposed, "shapes", "must return [clips, voices], (4, 8) here, not (8, 4)"),
         (NotFramewise, "framewise", "set framewise = False"),
         (Unseeded, "repeatable", "only from the key"),
         (Unsavable, "saving", "cannot save a Opaque"),
@@ -339,6 +451,22 @@ def test_a_sound_part_passes(part):
         (Drifts, "repeatable", "keep no state between calls"),
         (OpaqueState, "saving", "cannot save a Opaque"),
         (Negates, "better than chance", "negate it"),
+        (LogOfClipping, "qualities", "for clean recordings"),
+        (EmbedsPadding, "embed", "EmbedsPadding.embed changes with the padding"),
+        (EmbedsFrames, "embed", "must return one vector"),
+        (EmbedsNobody, "embed", "a high cosine"),
+        (IgnoresBatches, "batches", "learns the same from any speech"),
+        (StreamsPadding, "padding", "StreamsPadding.fit_batches changes with the padding"),
+        (UnseededWeights, "weights", "gave other weights the second time"),
+        (BareValues, "shapes", "must return Frames"),
+        (UnflooredLength, "finite", "for frames of zeros, UnflooredLength.apply returned NaN"),
+        (PoolsPadding, "padding", "PoolsPadding.apply changes with the padding"),
+        (ScalesByPadding, "padding", "ScalesByPadding.fit changes with the padding"),
+        (Erases, "better than chance", "should differ between speakers"),
+        (InSamples, "shapes", "must be in seconds"),
+        (Everything, "times", "found speech from 0.00 to 4.50 s"),
+        (FixedLevel, "level", "clips come at any level"),
+        (FixedRate, "rates", "here 8000 Hz"),
         (Fractional, "shapes", "must return an int, not 3.0"),
         (Zero, "range", "gave 0 for 0.01 s"),
         (Grows, "repeatable", "gave another result"),

@@ -13,10 +13,12 @@ from fewvox.core.errors import InputError
 from fewvox.core.files import atomic_write
 
 NamedFrames = Iterable[tuple[str, np.ndarray]]
+"""Pairs of a clip's id and its array, as `extract_features` yields them."""
 
 
 def save_frames(frames: NamedFrames, path: str | PathLike[str]) -> int:
-    """Writes one matrix a clip, a clip at a time, and returns how many there were."""
+    """Writes a matrix for each clip to a NumPy `.npz` file or a Kaldi `.ark`, as the extension
+    says, and returns the number of clips."""
     write = {".npz": _write_npz, ".ark": _write_ark}.get(Path(path).suffix.lower())
     if write is None:
         raise InputError(f"{path}: frames are written as .npz or .ark")

@@ -1,55 +1,27 @@
-"""Filling in what is known of each clip: its facts or its problem, and its frames."""
+"""Clips → conditioned audio, with a recipe's detector and at the rate that its features need."""
 
-import os
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import astuple, dataclass, replace
-from functools import lru_cache
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 from fewvox.audio import Audio, load_audio
+from fewvox.audio.activity import find_activity
+from fewvox.audio.conditioning import Detect
+from fewvox.audio.loading import load_all
 from fewvox.core.clips import Clip
-from fewvox.execution.context import stage
+from fewvox.core.parallel import on_processes
+from fewvox.execution.batching import current_batching
+from fewvox.execution.compiled import computing
+from fewvox.interfaces.detector import Detector, EnergyDetector
 from fewvox.interfaces.feature import Feature
-from fewvox.pipeline.features.extraction import Request, extract
+from fewvox.interfaces.plugin import calling
+from fewvox.pipeline.features.chunking import by_file
 
 DECODING_RATE = 16_000
-TELEPHONE_RATE = 8_000
-KEPT_AUDIO_BYTES = 64 * 2**20
-"""Enough that a small corpus is not decoded again for another feature or the telephone band."""
-
-
-class Facts(NamedTuple):
-    """What decoding showed; see `fewvox.audio.Audio`."""
-
-    duration: float
-    speech_seconds: float
-    narrowband: bool
-    clipped: float
-    digest: str
-    signature: int
-
-
-@dataclass(slots=True)
-class Entry:
-    """A clip, and what has been computed from it. Frames are kept by feature and band."""
-
-    clip: Clip
-    facts: Facts | None = None
-    problem: str | None = None
-    frames: dict[tuple[str, bool], np.ndarray] | None = None
-    audio: Audio | None = None
-
-    @property
-    def kept_bytes(self) -> int:
-        arrays = [*(self.frames or {}).values(), *([self.audio.samples] if self.audio else [])]
-        return sum(array.nbytes for array in arrays)
-
-    def __reduce__(self) -> tuple:
-        # A worker has another working folder, and decodes faster than frames travel.
-        path = self.clip.path and os.path.abspath(self.clip.path)  # noqa: PTH100
-        return Entry, (replace(self.clip, path=path), self.facts, self.problem)
+WORTH_PROCESSES_SECONDS = 600
+TASK_CLIPS, TASK_SECONDS = 128, 300
 
 
 def decoding_rate(features: Sequence[Feature]) -> int:
@@ -57,77 +29,53 @@ def decoding_rate(features: Sequence[Feature]) -> int:
     return max([DECODING_RATE, *(feature.sample_rate for feature in features)])
 
 
-def decode(entries: list[Entry], features: Sequence[Feature], telephone: bool | None) -> None:
-    """Computes the frames that are missing; None means each clip's own band."""
-    names = feature_keys(features)
-    missing = [entry for entry in entries if _lacks(entry, names, telephone)]
-    if not missing:
+def detect_with(detector: Detector) -> Detect | None:
+    """The detector as `fewvox.audio` takes it. That has the energy detector built in."""
+    return None if type(detector) is EnergyDetector else partial(detected_spans, detector)
+
+
+def detected_spans(detector: Detector, samples: np.ndarray, rate: int) -> np.ndarray:
+    """What the detector returns, validated."""
+    samples = samples.view()
+    samples.flags.writeable = False
+    with computing(), calling(detector, "detect"):
+        spans = np.asarray(detector.detect(samples, rate), float)
+        if spans.size and (spans.shape[1:] != (2,) or not (spans[:, 0] <= spans[:, 1]).all()):
+            raise TypeError("it must return a start and an end for each span, as [spans, 2]")
+        if spans.max(initial=0) > len(samples) / rate + 1:
+            raise TypeError("its spans must be in seconds, and lie within the clip")
+    return spans.reshape(-1, 2)
+
+
+def active_blocks(detector: Detector, samples: np.ndarray, rate: int) -> np.ndarray:
+    """The indices of the 10 ms blocks that hold speech, or for the energy detector any sound."""
+    detect = detect_with(detector)
+    return find_activity(samples, rate, detect(samples, rate) if detect else None).blocks
+
+
+def decode_clips(
+    clips: Sequence[Clip], detector: Detector, features: Sequence[Feature]
+) -> Iterator[tuple[int, Audio | str]]:
+    """Each clip's index with its audio or its problem, in any order. An accelerator outruns what
+    threads can decode under one interpreter lock, so there a large job goes to processes."""
+    rate, detect = decoding_rate(features), detect_with(detector)
+    processes = 0 if detect else current_batching().decoders
+    if not processes or not _suit_processes(clips):
+        yield from load_audio(clips, rate, detect)
         return
-    variants = {
-        name: {False: feature, True: feature.telephone()}
-        for name, feature in zip(names, features, strict=True)
-    }
-    rate = decoding_rate(features)
-
-    def requests(advance: Callable[[int], None]) -> Iterator[Request]:
-        for index, audio in _audio_of(missing, rate, advance):
-            entry = missing[index]
-            narrow = audio.narrowband if telephone is None else telephone
-            audio = audio.resampled(TELEPHONE_RATE) if narrow and names else audio
-            for name, variant in variants.items():
-                if (name, narrow) not in (entry.frames or ()):
-                    samples = audio.resampled(variant[narrow].sample_rate).samples
-                    yield Request((index, name, narrow), variant[narrow], samples)
-
-    with stage("features", len(missing)) as advance:
-        for (index, name, narrow), values in extract(requests(advance)).items():
-            missing[index].frames = (missing[index].frames or {}) | {(name, narrow): values}
+    tasks = by_file(clips, TASK_CLIPS, TASK_SECONDS)
+    lots = ([clips[index] for index in task] for task in tasks)
+    for task, loaded in zip(
+        tasks, on_processes(partial(load_all, rate), lots, processes), strict=True
+    ):
+        yield from ((task[place], audio) for place, audio in loaded)
 
 
-def _audio_of(
-    entries: list[Entry], rate: int, advance: Callable[[int], None]
-) -> Iterator[tuple[int, Audio]]:
-    """The audio of each usable entry, by position. Notes the facts and problems on the way."""
-    undecoded = []
-    for index, entry in enumerate(entries):
-        if entry.audio and entry.audio.sample_rate == rate:
-            advance(1)
-            yield index, entry.audio
-        else:
-            undecoded.append(index)
-    room = KEPT_AUDIO_BYTES
-    for place, audio in load_audio([entries[index].clip for index in undecoded], rate):
-        entry = entries[undecoded[place]]
-        advance(1)
-        if isinstance(audio, str):
-            entry.problem = audio
-            continue
-        entry.facts = Facts(
-            _shared(audio.duration),
-            _shared(audio.speech_seconds),
-            audio.narrowband,
-            _shared(audio.clipped),
-            audio.digest,
-            audio.signature,
-        )
-        if (room := room - audio.samples.nbytes) >= 0:
-            entry.audio = audio
-        yield undecoded[place], audio
-
-
-@lru_cache(maxsize=4096)
-def _shared(number: float) -> float:
-    """A million clips have few distinct lengths, so they need few float objects."""
-    return number
-
-
-def feature_keys(features: Sequence[Feature]) -> list[str]:
-    """Equal for equal features, and far cheaper to hash."""
-    return [f"{type(f).__qualname__}@{id(type(f))}{astuple(f)}" for f in features]
-
-
-def _lacks(entry: Entry, names: list[str], telephone: bool | None) -> bool:
-    if entry.facts is None:
-        return entry.problem is None
-    narrow = entry.facts.narrowband if telephone is None else telephone
-    return any((name, narrow) not in (entry.frames or ()) for name in names)
+def _suit_processes(clips: Sequence[Clip]) -> bool:
+    """Another process cannot read this one's memory, pipes or open descriptors."""
+    paths = {clip.file for clip in clips}
+    return (
+        all(path and not path.startswith(("/dev/", "/proc/")) for path in paths)
+        and all(Path(path or "").is_file() for path in paths)
+        and sum(clip.guess_seconds() for clip in clips) >= WORTH_PROCESSES_SECONDS
+    )

@@ -1,26 +1,27 @@
-"""Audio → frames: clips are decoded on threads, and gathered by length into compiled calls."""
+"""Audio → frames: clips are gathered by length into compiled calls as they are decoded."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from fewvox.core.errors import PluginError
 from fewvox.core.sequences import equal_pieces
-from fewvox.execution.context import on_threads
-from fewvox.execution.devices import computing
-from fewvox.execution.programs import Program, Work, fetch
-from fewvox.interfaces.feature import Feature
-from fewvox.interfaces.frames import Frames
-from fewvox.interfaces.plugin import blaming
-from fewvox.pipeline.features.padding import pad_rows
+from fewvox.execution.batching import current_batching
+from fewvox.execution.compiled import computing
+from fewvox.execution.devices import Resident
+from fewvox.execution.programs import Program, run_calls
+from fewvox.interfaces.feature import Feature, has_weights
+from fewvox.interfaces.plugin import calling
+from fewvox.pipeline.features.frames import Checked, ClipFrames, checked, join, unpad
 
-BUCKET_SECONDS = (1, 2, 4, 10)
+FRAME_RATE = 100
+"""Calls are sized in frames, so audio counts as this many a second, whatever the feature."""
+BUCKETS = (100, 200, 400, 1000)
 """Longer clips are analysed in equal pieces, which bounds memory and the number of programs."""
-NOMINAL_FRAME_RATE = 100
-BLOCK_SECONDS = 4
+BLOCK_FRAMES = 400
 
 
 class Request(NamedTuple):
@@ -31,85 +32,79 @@ class Request(NamedTuple):
     samples: np.ndarray
 
 
-class _Piece(NamedTuple):
-    slot: Any
-    order: int
-    samples: np.ndarray
-
-
-class _Batch(NamedTuple):
-    feature: Feature
-    program: Program | None
+class _Call(NamedTuple):
+    program: Program
+    weights: Any
     length: int
-    pieces: list[_Piece]
+    most_pieces: int
+    places: list[tuple[Any, int]]
+    """The slot and the number of each piece."""
+    pieces: list[np.ndarray]
 
 
-def extract(requests: Iterable[Request]) -> dict[Any, np.ndarray]:
-    """The real frames of each request, by slot."""
-    found: dict[Any, dict[int, np.ndarray]] = defaultdict(dict)
-    for results in on_threads(_run, _batches(requests)):
-        for slot, order, values in results:
-            found[slot][order] = values
-    return {
-        slot: np.concatenate([parts[order] for order in sorted(parts)])
-        if parts.keys() - {0}
-        else parts[0]
-        for slot, parts in found.items()
-    }
+def extract(requests: Iterable[Request], seconds: float = 0) -> dict[Any, ClipFrames]:
+    """The real frames of each request, by slot. `seconds` is roughly the size of the job."""
+    found: dict[int, dict[Any, dict]] = defaultdict(lambda: defaultdict(dict))
+    for feature, pieces in run_calls(_run, _calls(requests, round(seconds * FRAME_RATE))):
+        for (slot, number), frames in pieces:
+            found[id(feature)][slot][number] = frames
+    joined: dict[Any, ClipFrames] = {}
+    for slots in found.values():
+        clips = [[pieces[number] for number in range(len(pieces))] for pieces in slots.values()]
+        joined.update(zip(slots, join(clips), strict=True))
+    return joined
 
 
-def extraction_work(feature: Feature, seconds: int) -> Work:
-    """Extracting clips that are padded to that length."""
-    frames = seconds * NOMINAL_FRAME_RATE
-    return Work(extract_rows, feature, "extract", frames, BLOCK_SECONDS * NOMINAL_FRAME_RATE)
-
-
-def extract_rows(feature: Feature, _: None, rows: tuple[jax.Array, jax.Array]) -> Frames:
-    return jax.vmap(lambda samples, length: _checked(feature.extract(samples, length)))(*rows)
-
-
-def _checked(frames: Frames) -> Frames:
-    if not isinstance(frames, Frames) or frames.values.ndim != 2:
-        raise TypeError("it must return Frames whose values are [frames, dim]")
-    if frames.mask.shape != frames.values.shape[:1] or frames.mask.dtype != bool:
-        raise TypeError("its mask must be one bool for each frame")
-    return frames
-
-
-def _batches(requests: Iterable[Request]) -> Iterator[_Batch]:
-    filling: dict[tuple[int, int], _Batch] = {}
+def _calls(requests: Iterable[Request], job_frames: int) -> Iterator[_Call]:
+    batching = current_batching()
+    filling: dict[tuple[int, int], _Call] = {}
     for slot, feature, samples in requests:
         rate = feature.sample_rate
-        for order, piece in enumerate(equal_pieces(samples, BUCKET_SECONDS[-1] * rate)):
-            seconds = next(size for size in BUCKET_SECONDS if size * rate >= len(piece))
-            key = id(feature), seconds
-            if key not in filling:
-                program = Program(extraction_work(feature, seconds)) if feature.traceable else None
-                filling[key] = _Batch(feature, program, seconds * rate, [])
-            batch = filling[key]
-            batch.pieces.append(_Piece(slot, order, piece))
-            if not batch.program or len(batch.pieces) == batch.program.rows:
-                filling[key] = batch._replace(pieces=[])
-                yield batch
-    yield from (batch for batch in filling.values() if batch.pieces)
+        for number, piece in enumerate(equal_pieces(samples, BUCKETS[-1] * rate // FRAME_RATE)):
+            frames = batching.padded(-(-len(piece) * FRAME_RATE // rate), BUCKETS, job_frames)
+            if (key := (id(feature), frames)) not in filling:
+                program = Program(feature, "extract", _extract_rows, frames, BLOCK_FRAMES)
+                length = -(-frames * rate // FRAME_RATE)
+                most = program.most_rows if feature.traceable else 1
+                filling[key] = _Call(program, _weights(feature), length, most, [], [])
+            call = filling[key]
+            call.places.append((slot, number))
+            call.pieces.append(piece)
+            if len(call.pieces) == call.most_pieces:
+                filling[key] = call._replace(places=[], pieces=[])
+                yield call
+    yield from (call for call in filling.values() if call.pieces)
 
 
-def _run(batch: _Batch) -> list[tuple[Any, int, np.ndarray]]:
-    feature, program, length, pieces = batch
-    samples: list[Any] = [piece.samples for piece in pieces]
-    if program:
-        frames = fetch(
-            program(None, pad_rows(samples, program.rows, length), len(pieces)), len(pieces)
-        )
-        real = [values[mask] for values, mask in zip(frames.values, frames.mask, strict=True)]
+def _run(call: _Call) -> tuple[Feature, Iterable[tuple]]:
+    program, weights, length, _, places, pieces = call
+    feature: Any = program.plugin
+    if feature.traceable:
+        rows = program.rows(len(pieces))
+        samples, lengths = np.zeros((rows, length), np.float32), np.zeros(rows, np.int32)
+        for row, piece in enumerate(pieces):
+            samples[row, : len(piece)], lengths[row] = piece, len(piece)
+        results = program(weights, (samples, lengths), len(pieces))
     else:
-        with computing(), blaming(feature, "extract"):
-            whole: Any = np.int32(len(samples[0]))
-            frames = _checked(feature.extract(samples[0], whole))
-        real = [np.asarray(frames.values)[np.asarray(frames.mask)]]
-    if not np.isfinite(np.concatenate(real)).all():
-        raise PluginError(f"{type(feature).__name__}.extract returned NaN or infinite frames")
-    return [
-        (piece.slot, piece.order, values.astype(np.float32, copy=False))
-        for piece, values in zip(pieces, real, strict=True)
-    ]
+        with computing(), calling(feature, "extract"):
+            one = checked(feature.extract(pieces[0], np.int32(len(pieces[0])), *weights))
+        results = tuple(np.asarray(part)[None] for part in one)
+    return feature, zip(places, unpad(results, len(pieces), feature, "extract"), strict=True)
+
+
+def _extract_rows(feature: Feature, weights: tuple, rows: tuple[jax.Array, jax.Array]) -> Checked:
+    return jax.vmap(lambda *clip: checked(feature.extract(*clip, *weights)))(*rows)
+
+
+def _weights(feature: Feature) -> tuple:
+    """The arguments of `extract` that follow the clip."""
+    if not has_weights(feature):
+        return ()
+    with computing(), calling(feature, "load"):
+        loaded = _loaded(feature, feature.fingerprint())
+        return (loaded.placed if feature.traceable else loaded.tree,)
+
+
+@lru_cache(maxsize=8)
+def _loaded(feature: Feature, fingerprint: str | None) -> Resident:
+    return Resident(feature.load())

@@ -1,125 +1,136 @@
-"""Raw scores → scores: a panel is the voices of one band with the recipe's chain of scorers."""
+"""The back end: raw scores, the cohort's scores and a recipe's chain of scorers, for one band."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+import math
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
 from fewvox.core.errors import PluginError
+from fewvox.execution.batching import current_batching, power_of_two, round_up
 from fewvox.execution.compiled import compiled
-from fewvox.interfaces.scorer import CohortScores, Scorer, Scores
-from fewvox.pipeline.features.corpus import Utterance
-from fewvox.pipeline.features.padding import power_of_two
-from fewvox.pipeline.scoring.chain import apply_chain, needs_cohort, transforms_cohort
-from fewvox.pipeline.scoring.raw import RawScorer
-from fewvox.pipeline.training.background import Background
-from fewvox.pipeline.training.cohort import Cohort, cohort_of
-from fewvox.pipeline.training.enrolment import Voice, label_of
+from fewvox.execution.devices import Resident
+from fewvox.interfaces.scorer import Scorer, Scores
+from fewvox.pipeline.features.entries import Utterance
+from fewvox.pipeline.scoring.chain import apply_chain, transforms_cohort
+from fewvox.pipeline.scoring.raw import RawScorer, have_frames
+from fewvox.pipeline.scoring.sides import Side, as_scores, pad_axis
+from fewvox.pipeline.voices import Learnt, Voice, label_of
 from fewvox.registry.recipes.recipe import Recipe
 
-BLOCK_SCORES = 2**13
 PROBE_CLIPS = 4
 
 
 class BackEnd:
-    """Scores clips against voices, from frames to the end of the chain."""
+    """Scores clips, as `model_input` gives them, against a fixed set of voices."""
 
-    def __init__(
-        self,
-        recipe: Recipe,
-        background: Background,
-        voices: Sequence[Voice],
-        telephone: bool,
-        scorer_states: tuple[Any, ...],
-    ) -> None:
-        self.scorers, self._states = recipe.scorers, scorer_states
-        states = background.model_states(recipe, telephone)
-        self._branches = len(recipe.branches)
-        self._lineup = RawScorer(recipe, states, voices)
-        self._voice_seconds = _seconds(voices)
-        self._cohort: RawScorer | None = None
-        self._voice_cohort: CohortScores | None = None
+    def __init__(self, recipe: Recipe, learnt: Learnt, voices: Sequence[Voice]) -> None:
+        self.scorers, self.states, self._count = recipe.scorers, learnt.branches, len(voices)
+        self._raw, self._cohort = RawScorer(recipe, self.states, voices), None
+        self._voices, self._cohort_size = Side.of(voices), 0
         self.within_cohort: Scores | None = None
-        if needs_cohort(recipe.scorers):
-            cohort = cohort_of(recipe, background, telephone)
-            self._cohort = RawScorer(recipe, states, cohort.voices, any_text=True)
-            self._voice_cohort = _score_voices_on_cohort(recipe, states, voices, cohort)
+        if cohort := learnt.cohort:
+            self._cohort = RawScorer(recipe, self.states, cohort.voices, any_text=True)
+            self._cohort_size = len(cohort.voices)
+            self._voices = Side.of(voices, _on_cohort(recipe, learnt, voices, cohort.clips))
             if transforms_cohort(recipe.scorers):
-                values, valid = self._cohort.match(cohort.clips)
+                values, valid = self._cohort.score(cohort.clips)
                 valid &= ~same_speaker(cohort.clips, cohort.voices)
-                fields: Any = values, valid, _seconds(cohort.clips), _seconds(cohort.voices)
-                self.within_cohort = Scores(*fields)
-
-    def raw(self, clips: Sequence[Utterance], pairs: np.ndarray | None = None) -> Scores:
-        """What the first scorer receives, as NumPy arrays."""
-        fields: Any = (
-            *self._lineup.match(clips, pairs),
-            _seconds(clips),
-            self._voice_seconds,
-            self._cohort and _as_cohort_scores(*self._cohort.match(clips)),
-            self._voice_cohort,
+                sides = Side.of(cohort.clips), Side.of(cohort.voices)
+                self.within_cohort = as_scores(values, valid, *sides)
+        self._width = power_of_two(len(voices), least=8)
+        self._shared = Resident(
+            (learnt.scorers, self.within_cohort, self._voices.padded(self._width))
         )
-        return Scores(*fields)
 
-    def score(self, clips: Sequence[Utterance], pairs: np.ndarray | None = None) -> np.ndarray:
-        """Clips × voices, with minus infinity where a pair is not scored."""
-        raw = self.raw(clips, pairs)
-        scores = self._run_chain(raw) if self.scorers else np.mean(raw.values, 0)
-        if not np.isfinite(scores[raw.valid]).all():
-            names = " or ".join(type(scorer).__name__ for scorer in self.scorers)
-            raise PluginError(f"{names}.apply returned NaN or infinity; floor what it divides by")
-        return np.where(raw.valid, scores, np.float32(-np.inf))
+    def raw(self, clips: Sequence[Utterance]) -> Scores:
+        """What the first scorer receives, as NumPy arrays."""
+        return as_scores(*self._raw.score(clips), self._side_of(clips), self._voices)
+
+    def score(self, clips: Sequence[Utterance]) -> np.ndarray:
+        """Clips × voices, with minus infinity where a pair is not a trial."""
+        values, valid = self._raw.score(clips)
+        scores = (
+            self._chain(values, valid, self._side_of(clips)) if self.scorers else values.mean(0)
+        )
+        self._check(scores[valid])
+        return np.where(valid, scores, np.float32(-np.inf))
+
+    def score_pairs(
+        self, clips: Sequence[Utterance], rows: np.ndarray, voices: np.ndarray
+    ) -> np.ndarray:
+        """The score of each pair, with minus infinity for a clip that has no frames. The pairs must
+        be distinct and sorted by row. Time and memory follow their number."""
+        scores, heard = np.full(len(rows), -np.inf, np.float32), have_frames(clips)[rows]
+        if heard.any():
+            rows, voices = rows[heard], voices[heard]
+            values = self._raw.score_pairs(clips, rows, voices)
+            scores[heard] = (
+                self._chain_pairs(values, rows, voices, self._side_of(clips))
+                if self.scorers
+                else values.mean(0)
+            )
+        self._check(scores[heard])
+        return scores
 
     def depends_on_other_voices(self) -> bool:
         """Whether the chain gives a pair another score when the other voices are left out.
         No scorer declares this, so it is tried on made-up scores."""
-        voices, random = len(self._voice_seconds), np.random.default_rng(0)
-        if not self.scorers or voices == 1:
+        if not self.scorers or self._count == 1:
             return False
+        random = np.random.default_rng(0)
 
         def made_up(columns: int) -> Any:
-            values = random.standard_normal((self._branches, PROBE_CLIPS, columns), np.float32)
+            values = random.standard_normal((len(self.states), PROBE_CLIPS, columns), np.float32)
             return values, np.ones(values.shape[1:], bool)
 
-        cohort = self._cohort and CohortScores(*made_up(len(self._cohort.voices)))
-        seconds = np.ones(PROBE_CLIPS, np.float32), self._voice_seconds
-        fields: Any = *made_up(voices), *seconds, cohort, self._voice_cohort
-        together = Scores(*fields)
-        valid = together.valid & (np.arange(voices) == 0)
-        alone = replace(together, values=together.values * valid, valid=valid)
-        first, second = (self._run_chain(scores)[:, 0] for scores in (together, alone))
-        return not np.allclose(first, second, rtol=1e-4, atol=1e-6)
+        probes = [Utterance(None, None, 1.0, ())] * PROBE_CLIPS
+        clips = Side.of(probes, self._cohort and made_up(self._cohort_size))
+        values, valid = made_up(self._count)
+        masks = valid, valid & (np.arange(self._count) == 0)
+        together, alone = (self._chain(values * mask, mask, clips)[:, 0] for mask in masks)
+        return not np.allclose(together, alone, rtol=1e-4, atol=1e-6)
 
-    def _run_chain(self, raw: Scores) -> np.ndarray:
-        clips, voices = raw.valid.shape
-        width = power_of_two(voices, least=8)
-        height = max(1, BLOCK_SCORES // width)
-        chain = compiled(_final_scores, self.scorers)
-        blocks = [
-            chain(self._states, _window(raw, start, height, width), self.within_cohort)
-            for start in range(0, clips, height)
-        ]
-        return np.concatenate(blocks)[:clips, :voices]
+    def _side_of(self, clips: Sequence[Utterance]) -> Side:
+        return Side.of(clips, self._cohort and self._cohort.score(clips))
 
+    def _chain(self, values: np.ndarray, valid: np.ndarray, clips: Side) -> np.ndarray:
+        """The scorers on clips × all voices, a block of rows at a time."""
+        height = current_batching().chain_rows(len(valid), self._width)
+        clips, chain = clips.padded(round_up(len(valid), height)), compiled(_final, self.scorers)
+        blocks = []
+        for start in range(0, len(valid), height):
+            rows = slice(start, start + height)
+            block = (pad_axis(x[..., rows, :], x.ndim - 2, height) for x in (values, valid))
+            padded = (pad_axis(x, x.ndim - 1, self._width) for x in block)
+            blocks.append(chain(self._shared.placed, *padded, clips.take(rows), None))
+        return np.concatenate(blocks)[: len(valid), : self._count]
 
-def _score_voices_on_cohort(
-    recipe: Recipe, states: tuple, voices: Sequence[Voice], cohort: Cohort
-) -> CohortScores:
-    # A voice whose text the cohort never says meets all its clips.
-    said = {label_of(recipe, clip)[1] for clip in cohort.clips}
-    voices = [voice if voice.text in said else voice._replace(text=None) for voice in voices]
-    values, valid = RawScorer(recipe, states, voices).match(cohort.clips)
-    return _as_cohort_scores(values.swapaxes(1, 2), (valid & ~same_speaker(cohort.clips, voices)).T)
+    def _chain_pairs(
+        self, values: np.ndarray, rows: np.ndarray, voices: np.ndarray, clips: Side
+    ) -> np.ndarray:
+        """The scorers on small blocks, each of a few clips and only the voices that they meet."""
+        batching = current_batching()
+        widest = max(int(np.bincount(rows).max()), 2 * math.isqrt(batching.chain_scores))
+        width = min(power_of_two(widest), self._width)
+        height = batching.chain_rows(len(clips.seconds), width)
+        clips, chain = clips.padded(len(clips.seconds) + height), compiled(_final, self.scorers)
+        scores = np.empty(len(rows), np.float32)
+        for pairs in _sparse_blocks(rows, voices, height, width):
+            first = rows[pairs.start]
+            columns, places = np.unique(voices[pairs], return_inverse=True)
+            cells, valid = (rows[pairs] - first, places), np.zeros((height, width), bool)
+            block = np.zeros((len(values), height, width), np.float32)
+            block[:, *cells], valid[cells] = values[:, pairs], True
+            sides = clips.take(slice(first, first + height)), np.resize(np.int32(columns), width)
+            scores[pairs] = np.asarray(chain(self._shared.placed, block, valid, *sides))[cells]
+        return scores
 
-
-def _as_cohort_scores(values: Any, valid: Any) -> CohortScores:
-    return CohortScores(values, valid)
-
-
-def _seconds(items: Sequence[Utterance | Voice]) -> Any:
-    return np.array([item.seconds for item in items], np.float32)
+    def _check(self, scores: np.ndarray) -> None:
+        if not np.isfinite(scores).all():
+            names = " or ".join(type(scorer).__name__ for scorer in self.scorers)
+            raise PluginError(f"{names}.apply returned NaN or infinity; floor what it divides by")
 
 
 def same_speaker(clips: Sequence[Utterance], voices: Sequence[Voice]) -> np.ndarray:
@@ -129,33 +140,33 @@ def same_speaker(clips: Sequence[Utterance], voices: Sequence[Voice]) -> np.ndar
     )
 
 
-def _final_scores(
-    scorers: tuple[Scorer, ...], states: tuple, scores: Scores, within: Scores | None
+def _on_cohort(
+    recipe: Recipe, learnt: Learnt, voices: Sequence[Voice], clips: Sequence[Utterance]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each voice against the cohort's clips of its text, or against all if none has that text."""
+    said = {label_of(recipe, clip)[1] for clip in clips}
+    voices = [voice if voice.text in said else voice._replace(text=None) for voice in voices]
+    values, valid = RawScorer(recipe, learnt.branches, voices).score(clips)
+    return values.swapaxes(1, 2), (valid & ~same_speaker(clips, voices)).T
+
+
+def _sparse_blocks(
+    rows: np.ndarray, voices: np.ndarray, height: int, width: int
+) -> Iterator[slice]:
+    """Runs of pairs that hold whole clips: at most `height` of them, with `width` voices."""
+    start = 0
+    while start < len(rows):
+        stop = rows.searchsorted(rows[start] + height)
+        arrivals = np.sort(np.unique(voices[start:stop], return_index=True)[1])
+        if len(arrivals) > width:
+            stop = rows.searchsorted(rows[start + arrivals[width]])
+        yield slice(start, stop)
+        start = int(stop)
+
+
+def _final(
+    scorers: tuple[Scorer, ...], shared: tuple, values: Any, valid: Any, clips: Side, columns: Any
 ) -> jax.Array:
-    return apply_chain(scorers, states, scores, within).values.mean(0)
-
-
-def _window(scores: Scores, start: int, height: int, width: int) -> Scores:
-    """`height` clips from `start` by `width` voices, filled out with invalid zeros."""
-
-    def cut(array: Any, *spans: tuple[int, int] | None) -> Any:
-        shape = [span[1] if span else size for span, size in zip(spans, array.shape, strict=True)]
-        part = array[tuple(slice(span[0], sum(span)) if span else slice(None) for span in spans)]
-        padded = np.zeros(shape, array.dtype)
-        padded[tuple(map(slice, part.shape))] = part
-        return padded
-
-    def cut_cohort(side: CohortScores | None, span: tuple[int, int]) -> CohortScores | None:
-        return side and CohortScores(
-            cut(side.values, None, span, None), cut(side.valid, span, None)
-        )
-
-    clips, voices = (start, height), (0, width)
-    return Scores(
-        cut(scores.values, None, clips, voices),
-        cut(scores.valid, clips, voices),
-        cut(scores.clip_seconds, clips),
-        cut(scores.voice_seconds, voices),
-        cut_cohort(scores.clip_cohort, clips),
-        cut_cohort(scores.voice_cohort, voices),
-    )
+    states, within_cohort, voices = shared
+    scores = as_scores(values, valid, clips, voices if columns is None else voices.take(columns))
+    return apply_chain(scorers, states, scores, within_cohort).values.mean(0)

@@ -1,28 +1,30 @@
-"""Frames and voices → one branch's raw scores, a block of clips by a block of voices at a time."""
+"""Frames and voices → one branch's raw scores: blocks of clips × voices, or listed pairs."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
 from fewvox.core.errors import PluginError
-from fewvox.core.sequences import indices_by
-from fewvox.execution.context import on_threads
-from fewvox.execution.devices import Devices, current_devices
-from fewvox.execution.programs import Program, Work, fetch
+from fewvox.core.pytrees import filtered, leading_size, map_arrays, stack
+from fewvox.core.sequences import indices_by, numbered, ranks_within
+from fewvox.execution.batching import current_batching, quarter_octave
+from fewvox.execution.devices import Resident, current_devices
+from fewvox.execution.programs import Program, Step, fetch, run_calls
 from fewvox.interfaces.frames import Frames
 from fewvox.interfaces.model import Model
-from fewvox.interfaces.plugin import blaming, implements
-from fewvox.pipeline.features.padding import as_frames, power_of_two, stack
-from fewvox.pipeline.scoring.tiling import Rows, lay_out
+from fewvox.interfaces.plugin import calling, implements
+from fewvox.pipeline.features.frames import ClipFrames, with_mask
+from fewvox.pipeline.features.rows import Rows, buckets_of, tiled_rows, whole_rows
+from fewvox.pipeline.scoring.pooling import clip_means
+from fewvox.registry.recipes.recipe import Branch
 
 TILE_FRAMES = 16
 PAIR_TILE_FRAMES = 128
-"""Larger, since every row of a trial list brings its own copy of a voice."""
-BLOCK_PARAMETERS = 2**17
-FEWEST_VOICES, MOST_VOICES = 8, 1024
+"""Larger, since every row of a trial list reads its own voice."""
 
 
 class Rectangle(NamedTuple):
@@ -33,149 +35,141 @@ class Rectangle(NamedTuple):
 
 
 class _Block(NamedTuple):
+    """Voices of one shape, stacked and padded on the devices."""
+
     columns: np.ndarray
     voices: Any
 
 
-def prepare_rows(model: Model, background: Any, rows: Frames) -> Any:
-    return jax.vmap(partial(model.prepare, background))(rows)
-
-
-def score_rows(model: Model, shared: tuple[Any, Any], rows: Any) -> jax.Array:
-    scores = model.score_batch(*shared, rows)
-    expected = len(jax.tree.leaves(rows)[0]), len(jax.tree.leaves(shared[1])[0])
-    if getattr(scores, "shape", None) != expected:
-        raise TypeError("it must return one number; reduce over the frames with frames.average")
-    return scores
-
-
-def score_pair_rows(model: Model, background: Any, rows: tuple[Any, Any]) -> jax.Array:
-    return jax.vmap(partial(model.score, background))(*rows)
-
-
 class BranchScorer:
-    """One branch's voices, kept on the devices in blocks once they have been used."""
+    """One branch's voices. They are sent to the devices once, when they are first scored."""
 
-    def __init__(self, model: Model, background: Any, voices: Sequence[Any]) -> None:
-        self.model, self.background, self.voices = model, background, voices
-        self._shapes = [tuple(map(np.shape, jax.tree.leaves(voice))) for voice in voices]
-        self._placed: dict[tuple[Devices, tuple[int, ...] | None], Any] = {}
+    def __init__(self, branch: Branch, background: Resident, voices: Sequence[Any]) -> None:
+        self.branch, self.model = branch, branch.model
+        self.background, self.voices = background, voices
+        shapes = [tuple(map(np.shape, jax.tree.leaves(voice))) for voice in voices]
+        self._shapes = numbered(shapes)
+        self._parameters = [sum(map(math.prod, shape)) for shape in dict.fromkeys(shapes)]
+        self._blocks: dict[tuple, list[_Block]] = {}
 
     def __reduce__(self) -> tuple:
-        return BranchScorer, (self.model, self.background, self.voices)
+        return BranchScorer, (self.branch, self.background, self.voices)
 
-    def match(self, frames: Sequence[np.ndarray], rectangles: list[Rectangle]) -> np.ndarray:
+    def score(self, frames: Sequence[ClipFrames], rectangles: list[Rectangle]) -> np.ndarray:
         """Clips × voices: the scores within the rectangles, and zero elsewhere."""
         scores = np.zeros((len(frames), len(self.voices)), np.float32)
         if not self.model.traceable:
             for clips, voices in rectangles:
                 for clip in clips:
-                    scores[clip, voices] = self._match_eagerly(frames[clip], voices)
+                    scores[clip, voices] = self._score_eagerly(frames[clip], voices)
             return self._checked(scores)
-        tile = TILE_FRAMES if self.model.framewise else None
         calls = (
-            (*call, self._blocks(voices))
+            (call, self._blocks_of(voices))
             for clips, voices in rectangles
-            for call in self._calls(lay_out(frames, clips, tile), score_rows)
+            for call in self._calls(frames, clips, TILE_FRAMES)
         )
-        for owners, columns, part in on_threads(
-            partial(self._match_call, self._background()), calls
-        ):
+        for owners, columns, part in run_calls(lambda call: self._score_blocks(*call), calls):
             scores[np.ix_(owners, columns)] += part
         return self._checked(scores)
 
-    def match_pairs(self, frames: Sequence[np.ndarray], wanted: np.ndarray) -> np.ndarray:
-        """Clips × voices: the scores where `wanted` is true, and zero elsewhere."""
-        clips = np.flatnonzero(wanted.any(1)).tolist()
+    def score_pairs(
+        self, frames: Sequence[ClipFrames], clips: np.ndarray, voices: np.ndarray
+    ) -> np.ndarray:
+        """The score of each pair. They must be sorted by clip."""
+        scores = np.zeros(len(clips), np.float32)
+        edges, used = clips.searchsorted(np.arange(len(frames) + 1)), np.unique(clips).tolist()
         if not self.model.traceable:
-            named = [Rectangle([clip], tuple(wanted[clip].nonzero()[0])) for clip in clips]
-            return self.match(frames, named)
-        scores = np.zeros(wanted.shape, np.float32)
-        tile = PAIR_TILE_FRAMES if self.model.framewise else None
-        calls = self._calls(lay_out(frames, clips, tile), score_pair_rows)
-        for parts in on_threads(partial(self._match_pairs_call, self._background(), wanted), calls):
-            for places, part in parts:
-                np.add.at(scores, places, part)
+            for clip in used:
+                own = slice(edges[clip], edges[clip + 1])
+                scores[own] = self._score_eagerly(frames[clip], voices[own])
+            return self._checked(scores)
+        run = partial(self._score_listed, self._blocks_of(None), edges, voices)
+        for parts in run_calls(run, self._calls(frames, used, PAIR_TILE_FRAMES)):
+            for pairs, part in parts:
+                np.add.at(scores, pairs, part)
         return self._checked(scores)
 
-    def work(self, step: Any, row_frames: int) -> Work:
-        """One of this module's steps, on rows of that length."""
-        method = "prepare" if step is prepare_rows else "score"
-        return Work(step, self.model, method, row_frames, self.model.block_frames)
-
     def _calls(
-        self, layouts: Iterator[Rows], step: Any
-    ) -> Iterator[tuple[Program | None, Program, Rows]]:
-        for rows in layouts:
-            score = Program(self.work(step, rows.row_frames))
-            prepares = implements(self.model, Model, "prepare")
-            prepare = Program(self.work(prepare_rows, rows.row_frames)) if prepares else None
-            for call in rows.calls(score.rows):
-                yield prepare, score, call
+        self, frames: Sequence[ClipFrames], clips: Sequence[int], tile: int
+    ) -> Iterator[Rows]:
+        program_for = partial(self._program, "score", _score_rows, frames[clips[0]].shape[1])
+        if self.model.framewise and current_batching().tiles:
+            return tiled_rows(frames, clips, program_for(tile))
+        return whole_rows(frames, clips, self._buckets, program_for)
 
-    def _match_call(self, background: Any, call: tuple) -> tuple[np.ndarray, ...]:
-        prepare, score, rows, blocks = call
-        count = len(rows.clips)
-        clips = rows.padded(score.rows)
-        if prepare:
-            clips = prepare(background, clips, count)
-        elif len(blocks) > 1:
-            clips = jax.device_put(score.devices.shard(clips))
-        running = [score((background, block.voices), clips, count) for block in blocks]
-        scores = np.hstack(
-            [
-                fetch(result, count)[:, : len(block.columns)]
-                for block, result in zip(blocks, running, strict=True)
-            ]
-        )
-        owners, firsts = np.unique(rows.clips, return_index=True)
-        columns = np.concatenate([block.columns for block in blocks])
-        return owners, columns, np.add.reduceat(scores * rows.weights[:, None], firsts)
+    def _program(self, method: str, step: Step, width: int, row_frames: int) -> Program:
+        """For its memory, a model is taken to set each frame against each of a voice's vectors."""
+        floats = row_frames * max(width, max(self._parameters) // width)
+        return Program(self.model, method, step, row_frames, self.model.block_frames, floats)
 
-    def _match_pairs_call(self, background: Any, wanted: np.ndarray, call: tuple) -> list[tuple]:
-        prepare, score, rows = call
-        clips = rows.padded(score.rows)
-        if prepare:
-            clips = fetch(prepare(background, clips, len(rows.clips)), score.rows)
-        pair_rows, pair_voices = wanted[rows.clips].nonzero()
-        parts = []
-        for places in indices_by(self._shapes[voice] for voice in pair_voices).values():
-            for start in range(0, len(places), score.rows):
-                chosen = places[start : start + score.rows]
-                row, voice = pair_rows[chosen], pair_voices[chosen]
-                voices = stack([self.voices[index] for index in voice], score.rows)
-                gather = partial(np.take, indices=np.resize(row, score.rows), axis=0)
-                scores = score(background, (voices, jax.tree.map(gather, clips)), len(row))
-                parts.append(
-                    ((rows.clips[row], voice), fetch(scores, len(row)) * rows.weights[row])
-                )
+    def _prepared(self, rows: Rows) -> Any:
+        clips = rows.padded()
+        if not implements(self.model, Model, "prepare"):
+            return clips
+        program = self._program("prepare", _prepare_rows, rows.width, rows.program.row_frames)
+        return program(self.background.placed, clips, len(rows.clips))
+
+    def _score_blocks(self, rows: Rows, blocks: list[_Block]) -> tuple[np.ndarray, ...]:
+        program, clips = rows.program, self._prepared(rows)
+        if len(blocks) > 1 and current_devices().is_plain_cpu:
+            clips = current_devices().replicate(clips)  # Or else each block would copy them.
+        clips = current_devices().shard(clips)
+        count, results = len(rows.clips), []
+        for block in blocks:
+            floats = program.rows(count) * program.row_floats
+            step = current_batching().voices_at_once(leading_size(block.voices), floats)
+            results.append(program((self.background.placed, block.voices), clips, count, step))
+        owners, means = clip_means(rows, results)
+        parts = [part[:, : len(block.columns)] for block, part in zip(blocks, means, strict=True)]
+        return owners, np.concatenate([block.columns for block in blocks]), np.hstack(parts)
+
+    def _score_listed(
+        self, blocks: list[_Block], edges: np.ndarray, voices: np.ndarray, rows: Rows
+    ) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Only indices travel for each pair: its row and its voice are gathered on the device."""
+        clips = current_devices().replicate(self._prepared(rows))
+        counts = np.diff(edges)[rows.clips]
+        pair_rows = np.arange(len(counts)).repeat(counts)
+        pairs = edges[rows.clips].repeat(counts) + ranks_within(counts)
+        # A pair is as large as its voice, or as what `prepare` has left of its frames.
+        floats = sum(map(np.size, jax.tree.leaves(clips))) // leading_size(clips)
+        frames = min(max(floats, *self._parameters) // rows.width + 1, rows.program.row_frames)
+        program, parts = self._program("score", _score_pairs, rows.width, frames), []
+        for shape, block in enumerate(blocks):
+            shared = self.background.placed, block.voices, clips
+            places = np.flatnonzero(self._shapes[voices[pairs]] == shape)
+            for start in range(0, len(places), program.most_rows):
+                chosen = places[start : start + program.most_rows]
+                indices = block.columns.searchsorted(voices[pairs[chosen]]), pair_rows[chosen]
+                padded = [np.resize(np.int32(each), program.rows(len(chosen))) for each in indices]
+                scores = fetch(program(shared, padded, len(chosen)), len(chosen))
+                parts.append((pairs[chosen], scores * rows.weights[indices[1]]))
         return parts
 
-    def _match_eagerly(self, values: np.ndarray, voices: tuple[int, ...]) -> list[float]:
-        with blaming(self.model, "prepare"):
-            clip = self.model.prepare(self.background, as_frames(values, np.array(len(values))))
-        with blaming(self.model, "score"):
-            return [float(self.model.score(self.background, self.voices[v], clip)) for v in voices]
+    def _score_eagerly(self, frames: ClipFrames, voices: Iterable[int]) -> list[float]:
+        background = self.background.tree
+        with calling(self.model, "prepare"):
+            clip = self.model.prepare(background, with_mask(np.asarray(frames), len(frames)))
+        with calling(self.model, "score"):
+            return [_number(self.model.score(background, self.voices[v], clip)) for v in voices]
 
-    def _background(self) -> Any:
-        devices = current_devices()
-        if (devices, None) not in self._placed:
-            self._placed[devices, None] = devices.replicate(self.background)
-        return self._placed[devices, None]
+    def _blocks_of(self, voices: tuple[int, ...] | None) -> list[_Block]:
+        """Those voices in blocks of the device's size, or with None all, in one for each shape."""
+        devices, batching = current_devices(), current_batching()
+        if (key := (devices, batching, voices)) not in self._blocks:
+            chosen, blocks = np.array(voices or range(len(self.voices))), []
+            for shape, places in indices_by(self._shapes[chosen].tolist()).items():
+                count, parameters = len(places), self._parameters[shape]
+                width = batching.voices(count, parameters) if voices else quarter_octave(count, 64)
+                for columns in np.split(chosen[places], range(width, count, width)):
+                    stacked = stack([self.voices[column] for column in columns], width)
+                    blocks.append(_Block(columns, devices.replicate(stacked)))
+            self._blocks[key] = blocks
+        return self._blocks[key]
 
-    def _blocks(self, voices: tuple[int, ...]) -> list[_Block]:
-        devices = current_devices()
-        if (devices, voices) not in self._placed:
-            blocks = []
-            for shapes, places in indices_by(self._shapes[voice] for voice in voices).items():
-                columns = np.array(voices)[places]
-                width = _block_width(len(places), sum(int(np.prod(shape)) for shape in shapes))
-                for start in range(0, len(columns), width):
-                    part = columns[start : start + width]
-                    stacked = stack([self.voices[column] for column in part], width)
-                    blocks.append(_Block(part, devices.replicate(stacked)))
-            self._placed[devices, voices] = blocks
-        return self._placed[devices, voices]
+    @cached_property
+    def _buckets(self) -> tuple[int, ...]:
+        return buckets_of(self.branch)
 
     def _checked(self, scores: np.ndarray) -> np.ndarray:
         if not np.isfinite(scores).all():
@@ -186,11 +180,45 @@ class BranchScorer:
         return scores
 
 
-def _block_width(voices: int, parameters: int) -> int:
-    """Voices in a block: as many as keep it in cache, rounded so that few shapes occur."""
-    most = min(
-        max(power_of_two(BLOCK_PARAMETERS // max(parameters, 1) + 1) // 2, FEWEST_VOICES),
-        MOST_VOICES,
-    )
-    rounded = -(-voices // FEWEST_VOICES) * FEWEST_VOICES if voices <= 64 else power_of_two(voices)
-    return min(most, rounded)
+def _prepare_rows(model: Model, background: Any, rows: Frames) -> Any:
+    return filtered(jax.vmap, partial(model.prepare, background))(rows)
+
+
+def _score_rows(model: Model, step: int, shared: tuple[Any, Any], rows: Any) -> jax.Array:
+    """Rows × voices, taking `step` voices at a time to bound the memory."""
+    background, voices = shared
+
+    def of_voices(some: Any) -> jax.Array:
+        scores, expected = model.score_batch(background, some, rows), (leading_size(rows), step)
+        if (shape := getattr(scores, "shape", None)) == expected:
+            return scores
+        if implements(model, Model, "score_batch"):
+            raise TypeError(
+                f"score_batch must return [clips, voices], {expected} here, not {shape}"
+            )
+        raise TypeError(_ONE_NUMBER)
+
+    def of_step(first: jax.Array) -> jax.Array:
+        return of_voices(map_arrays(lambda x: jax.lax.dynamic_slice_in_dim(x, first, step), voices))
+
+    if (count := leading_size(voices)) == step:
+        return of_voices(voices)
+    return jax.lax.map(of_step, np.arange(0, count, step)).swapaxes(0, 1).reshape(-1, count)
+
+
+def _score_pairs(model: Model, shared: tuple[Any, Any, Any], rows: list[jax.Array]) -> jax.Array:
+    background, voices, clips = shared
+    pairs = map_arrays(lambda x: x[rows[0]], voices), map_arrays(lambda x: x[rows[1]], clips)
+    scores = filtered(jax.vmap, partial(model.score, background))(*pairs)
+    if getattr(scores, "shape", None) != rows[0].shape:
+        raise TypeError(_ONE_NUMBER)
+    return scores
+
+
+_ONE_NUMBER = "it must return one number; reduce over the frames with frames.average"
+
+
+def _number(score: Any) -> float:
+    if np.size(score) != 1:
+        raise TypeError(_ONE_NUMBER)
+    return float(score)

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from fewvox.interfaces.plugin import blaming
+from fewvox.interfaces.plugin import calling
 from fewvox.interfaces.scorer import CohortScores, Scorer, Scores
+from fewvox.pipeline.scoring.sides import as_scores, sides_of
 
 
 def needs_cohort(scorers: Sequence[Scorer]) -> bool:
+    """Whether any scorer reads the cohort's scores."""
     return any(scorer.needs_cohort for scorer in scorers)
 
 
@@ -39,34 +41,26 @@ def apply_step(
     result = _apply(scorer, state, scores)
     if within is None:
         return result, None
-    clips, voices = scores.clip_cohort, scores.voice_cohort
-    assert clips
-    assert voices
-    cohort_clips, cohort_voices = _by_clip(within), _by_voice(within)
-    if result.clip_cohort is clips or not result.clip_cohort:
-        block = replace(
-            scores,
-            values=clips.values,
-            valid=clips.valid,
-            voice_seconds=within.voice_seconds,
-            voice_cohort=cohort_voices,
-        )
-        result = replace(result, clip_cohort=_by_clip(_apply(scorer, state, block)))
-    if result.voice_cohort is voices or not result.voice_cohort:
-        block = replace(
-            scores,
-            values=voices.values.mT,
-            valid=voices.valid.T,
-            clip_seconds=within.clip_seconds,
-            clip_cohort=cohort_clips,
-        )
-        result = replace(result, voice_cohort=_by_voice(_apply(scorer, state, block)))
-    block = replace(within, clip_cohort=cohort_clips, voice_cohort=cohort_voices)
-    return result, _apply(scorer, state, block)
+    (clips, voices), (cohort_clips, cohort_voices) = sides_of(scores), sides_of(within)
+    assert clips.cohort
+    assert voices.cohort
+    cohort_clips = cohort_clips._replace(cohort=_by_clip(within))
+    cohort_voices = cohort_voices._replace(cohort=_by_voice(within))
+
+    def apply(*block: Any) -> Scores:
+        return _apply(scorer, state, as_scores(*block))
+
+    if result.clip_cohort is clips.cohort or not result.clip_cohort:
+        changed = apply(clips.cohort.values, clips.cohort.valid, clips, cohort_voices)
+        result = replace(result, clip_cohort=_by_clip(changed))
+    if result.voice_cohort is voices.cohort or not result.voice_cohort:
+        changed = apply(voices.cohort.values.mT, voices.cohort.valid.T, cohort_clips, voices)
+        result = replace(result, voice_cohort=_by_voice(changed))
+    return result, apply(within.values, within.valid, cohort_clips, cohort_voices)
 
 
 def _apply(scorer: Scorer, state: Any, scores: Scores) -> Scores:
-    with blaming(scorer, "apply"):
+    with calling(scorer, "apply"):
         scores = scorer.apply(state, scores)
         if not isinstance(scores, Scores) or scores.values.shape[1:] != scores.valid.shape:
             raise TypeError("it must return Scores whose values are [branches, clips, voices]")

@@ -1,15 +1,16 @@
-"""A line-up: voices of one band, and which of them each clip is scored against."""
+"""Every branch's raw scores, for the pairs of a clip and a voice whose texts agree."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from fewvox.core.sequences import indices_by
-from fewvox.pipeline.features.corpus import Utterance
+from fewvox.pipeline.features.entries import Utterance
 from fewvox.pipeline.scoring.branch import BranchScorer, Rectangle
-from fewvox.pipeline.training.enrolment import Voice
+from fewvox.pipeline.voices import BranchState, Voice
 from fewvox.registry.recipes.recipe import Recipe
+
+_ANY, _UNKNOWN = -1, -2
 
 
 class Candidates:
@@ -19,59 +20,69 @@ class Candidates:
     """
 
     def __init__(self, texts: Sequence[str | None], *, any_text: bool = False) -> None:
-        by_text = indices_by(texts)
-        self.everyone = tuple(range(len(texts)))
-        untexted = by_text.pop(None, [])
-        self._by_text = {text: tuple(sorted(own + untexted)) for text, own in by_text.items()}
-        self._otherwise = self.everyone if any_text or not by_text else tuple(untexted)
+        self._codes = {text: code for code, text in enumerate(dict.fromkeys(texts))} | {None: _ANY}
+        self._voices = np.array([self._codes[text] for text in texts], np.int32)
+        self._otherwise = _ANY if any_text else _UNKNOWN
 
-    def of(self, text: str | None) -> tuple[int, ...]:
-        return self.everyone if text is None else self._by_text.get(text, self._otherwise)
+    def meet(
+        self, texts: Sequence[str | None], clips: np.ndarray, voices: np.ndarray
+    ) -> np.ndarray:
+        """Whether each of `clips`, which index `texts`, meets the voice beside it."""
+        said = np.array([self._codes.get(text, self._otherwise) for text in texts], np.int32)[clips]
+        enrolled = self._voices[voices]
+        return (said == enrolled) | (said == _ANY) | (enrolled == _ANY)
 
     def mask(self, texts: Sequence[str | None]) -> np.ndarray:
         """Clips × voices."""
-        mask = np.zeros((len(texts), len(self.everyone)), bool)
-        for text, clips in indices_by(texts).items():
-            mask[np.ix_(clips, self.of(text))] = True
-        return mask
+        return self.meet(texts, *np.ogrid[: len(texts), : len(self._voices)])
 
 
 class RawScorer:
-    """Gives every branch's raw scores."""
+    """Scores clips against a set of voices in one band, before any scorer."""
 
     def __init__(
         self,
         recipe: Recipe,
-        states: tuple[Any, ...],
+        states: Sequence[BranchState],
         voices: Sequence[Voice],
         *,
         any_text: bool = False,
     ) -> None:
-        self.voices, self._text_dependent = voices, recipe.text_dependent
+        self._text_dependent = recipe.text_dependent
         self._candidates = Candidates([voice.text for voice in voices], any_text=any_text)
-        self._matchers = [
-            BranchScorer(branch.model, state, [voice.states[place] for voice in voices])
+        self._branches = [
+            BranchScorer(branch, state.model, [voice.states[place] for voice in voices])
             for place, (branch, state) in enumerate(zip(recipe.branches, states, strict=True))
         ]
 
-    def match(
-        self, clips: Sequence[Utterance], pairs: np.ndarray | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Scores as branches × clips × voices, and which are valid. `pairs` masks those wanted."""
+    def score(self, clips: Sequence[Utterance]) -> tuple[np.ndarray, np.ndarray]:
+        """Branches × clips × voices, and a mask of the pairs that are trials."""
         texts = [clip.text if self._text_dependent else None for clip in clips]
-        heard = np.array([all(map(len, clip.frames)) for clip in clips])
+        heard = have_frames(clips)
         valid = self._candidates.mask(texts) & heard[:, None]
-        branches = zip(
-            self._matchers, zip(*(clip.frames for clip in clips), strict=True), strict=True
-        )
-        if pairs is not None:
-            valid &= pairs
-            return np.stack(
-                [matcher.match_pairs(frames, valid) for matcher, frames in branches]
-            ), valid
+        groups = ([place for place in own if heard[place]] for own in indices_by(texts).values())
         rectangles = [
-            Rectangle([place for place in places if heard[place]], self._candidates.of(text))
-            for text, places in indices_by(texts).items()
-            if self._candidates.of(text)
+            Rectangle(group, tuple(np.flatnonzero(valid[group[0]]).tolist()))
+            for group in groups
+            if group and valid[group[0]].any()
         ]
-        return np.stack([matcher.match(frames, rectangles) for matcher, frames in branches]), valid
+        scores = [
+            branch.score([clip.frames[place] for clip in clips], rectangles)
+            for place, branch in enumerate(self._branches)
+        ]
+        return np.stack(scores), valid
+
+    def score_pairs(
+        self, clips: Sequence[Utterance], rows: np.ndarray, voices: np.ndarray
+    ) -> np.ndarray:
+        """Branches × pairs. `rows` index `clips` in ascending order, and each must have frames."""
+        scores = [
+            branch.score_pairs([clip.frames[place] for clip in clips], rows, voices)
+            for place, branch in enumerate(self._branches)
+        ]
+        return np.stack(scores)
+
+
+def have_frames(clips: Sequence[Utterance]) -> np.ndarray:
+    """Whether each clip has frames in every branch. A feature may have masked them all."""
+    return np.array([all(map(len, clip.frames)) for clip in clips])

@@ -1,7 +1,6 @@
 """The background: whatever is learnt once from other people's speech."""
 
 from collections.abc import Callable, Collection, Sequence
-from functools import lru_cache, partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
@@ -9,44 +8,36 @@ from typing import Any, Self
 import jax
 import numpy as np
 
-from fewvox.audio.augmentation import Augmentation
+from fewvox.core.bands import Band
 from fewvox.core.clips import Clip
 from fewvox.core.errors import InputError
 from fewvox.core.files import atomic_write, describe
-from fewvox.core.seeds import seed_bits
-from fewvox.core.sequences import numbered
-from fewvox.core.state import dump_state, load_state
+from fewvox.core.state import UnknownStateError, dump_state, load_state
+from fewvox.execution.compiled import computing
 from fewvox.execution.context import stage
-from fewvox.execution.devices import computing
+from fewvox.interfaces.detector import Detector
 from fewvox.interfaces.feature import Feature
-from fewvox.interfaces.frames import Takes
-from fewvox.interfaces.plugin import blaming
 from fewvox.pipeline.features.corpus import Corpus
 from fewvox.pipeline.features.overlaps import overlaps
-from fewvox.pipeline.features.padding import FRAME_BUCKETS, as_key, as_takes, frame_bucket
-from fewvox.pipeline.training.augmented import augmented
-from fewvox.pipeline.training.keys import (
-    COHORT,
-    StateKey,
-    from_format_1,
-    model_key,
-    needs_background,
-)
+from fewvox.pipeline.training.branches import fit_branches
+from fewvox.pipeline.training.keys import COHORT, StateKey, from_format_1
 from fewvox.pipeline.training.roster import Roster, by_speaker
-from fewvox.registry.recipes.recipe import Branch, Recipe
+from fewvox.pipeline.voices import BranchState
+from fewvox.registry.recipes.recipe import Recipe
+from fewvox.registry.registry import installed
 from fewvox.sources import Source
 from fewvox.sources.optional_pattern import read_with_optional_pattern
 
 FORMAT = "fewvox background"
 FORMAT_VERSION = 2
 
-Material = tuple[Takes, jax.Array, jax.Array]
-
 
 class Background:
-    """Learnt states, each filed under the settings that shaped it, so that recipes share them.
+    """What recipes learn from the speech of people who are not enrolled: UBMs, projections,
+    cohorts and calibrations. Each state is filed under the settings that shaped it, so recipes that
+    agree on those share it.
 
-    With a `corpus`, a state is learnt when it is first asked for. Without, it must be there.
+    With a `corpus`, a state is trained when it is first needed. Without, it must be in `states`.
     """
 
     def __init__(
@@ -58,9 +49,10 @@ class Background:
         origin: str = "the background",
         roster: Roster | None = None,
     ) -> None:
+        """`origin` names it in errors. Most callers want `open` or `train_background`."""
         self.corpus, self.seed, self.origin = corpus, seed, origin
         self.states = dict(states or {})
-        self._roster, self._sifted = roster, False
+        self._roster, self._given, self._sifted = roster, corpus, False
         self._reduced: dict[frozenset[int], Background] = {}
         self._asked: set[str] = set()
 
@@ -92,6 +84,7 @@ class Background:
 
     @classmethod
     def load(cls, path: str | PathLike[str], origin: str | None = None) -> Self:
+        """Reads a file that `save` wrote."""
         try:
             return cls.from_bytes(Path(path).read_bytes(), origin or str(path))
         except OSError as error:
@@ -99,8 +92,9 @@ class Background:
 
     @classmethod
     def from_bytes(cls, data: bytes, origin: str) -> Self:
+        """Reads the output of `to_bytes`. `origin` names it in errors."""
         try:
-            stored = load_state(data)
+            stored = _load_state(data)
         except InputError as error:
             raise InputError(f"{origin}: {error}") from error
         if not isinstance(stored, dict) or stored.get("format") != FORMAT:
@@ -113,6 +107,7 @@ class Background:
         return cls(states=stored["states"], origin=origin, roster=Roster(*stored["roster"]))
 
     def to_bytes(self, *, half: bool = False) -> bytes:
+        """The contents of the file that `save` writes."""
         stored = {"format": FORMAT, "version": FORMAT_VERSION, "states": self.states}
         return dump_state(stored | {"roster": tuple(self.roster)}, half=half)
 
@@ -123,13 +118,13 @@ class Background:
 
     @property
     def roster(self) -> Roster:
-        """Whose speech it learns from, as far as that is known."""
+        """Internal: whose speech it learns from, as far as that is known."""
         if self._roster is None:
             self._roster = Roster.of(self._speech() if self.corpus else Corpus(()))
         return self._roster
 
     def heard(self, corpus: Corpus, sources: Sequence[Clip] = ()) -> dict[str, set[int]]:
-        """The corpus's speakers whom it has heard, each with their owners in `roster`.
+        """Internal: the corpus's speakers whom it has heard, each with their owners in `roster`.
 
         A speaker is known by name, by a copy of a decoded clip, or by a shared stretch of a file.
         `sources` are the clips' files, if they have since been read into memory.
@@ -142,25 +137,40 @@ class Background:
         return by_speaker(clips, matches)
 
     def without(self, owners: Collection[int]) -> "Background":
-        """A background that learns from this one's speech, less those speakers of `roster`."""
+        """Internal: a background that learns from this speech, less those owners in `roster`."""
         if (key := frozenset(owners)) not in self._reduced:
             kept = np.flatnonzero(~np.isin(self.roster.owners, list(key))).tolist()
             self._reduced[key] = Background(self._speech().subset(kept), seed=self.seed)
         return self._reduced[key]
 
-    def learnt(
-        self, key: StateKey, learn: Callable[[Corpus], Any], features: Sequence[Feature] = ()
-    ) -> Any:
-        """The state filed under that key.
+    def use(self, detector: Detector) -> Self:
+        """Internal: finds the speech in its corpus with that detector from now on."""
+        if self._given and self.corpus is not None and self.corpus.detector != detector:
+            self.corpus = self._given.subset(range(len(self._given))).use(detector)
+            self._roster, self._sifted, self._reduced = None, False, {}
+        return self
 
-        `learn` gets the clips that hold speech, in canonical order, with `features` extracted.
+    def learnt(
+        self,
+        what: str,
+        settings: Any,
+        learn: Callable[[Corpus], Any],
+        features: Sequence[Feature] = (),
+    ) -> Any:
+        """The state that is filed under those settings, which must suit JSON. `what` names it.
+
+        If there is none, `learn` trains it. That gets the clips that hold speech, in canonical
+        order, with `features` extracted.
         """
-        if (name := str(key)) not in self.states:
-            if self.corpus is None:
+        key = StateKey(what, settings)
+        if (name := str(key)) not in self.states and self.corpus is None:
+            # The longest key is the one that leaves least to the defaults.
+            if not (name := max(filter(key.is_met_by, self.states), key=len, default="")):
                 raise InputError(
-                    f"{self.origin} holds no {key.what} with these settings; "
+                    f"{self.origin} holds no {what} with these settings; "
                     "give speech to learn from with --background"
                 )
+        elif name not in self.states:
             speech = self._speech(features)
             with stage("background"), computing():
                 self.states[name] = jax.device_get(learn(speech))
@@ -172,26 +182,13 @@ class Background:
         states = {key: self.states[key] for key in sorted(self._asked)}
         return Background(states=states, origin=self.origin, roster=self.roster if states else None)
 
-    def model_states(self, recipe: Recipe, telephone: bool) -> tuple[Any, ...]:
-        """What each branch's `fit_background` returned."""
-        # Branches with one feature learn from the same frames.
-        material = lru_cache(1)(partial(_material, recipe.augmentation, self.seed, telephone))
-        return tuple(
-            self._model_state(recipe, branch, telephone, material) for branch in recipe.branches
-        )
+    def branch_states(self, recipe: Recipe, band: Band) -> tuple[BranchState, ...]:
+        """Internal: the states of each branch's transforms and model."""
+        return fit_branches(recipe, band, self.seed, self.use(recipe.detector).learnt)
 
-    def _model_state(
-        self, recipe: Recipe, branch: Branch, telephone: bool, material: Callable[..., Material]
-    ) -> Any:
-        if not (key := model_key(recipe, branch, telephone)):
-            return None
-
-        def learn(corpus: Corpus) -> Any:
-            model, arrays = branch.model, material(corpus, branch.feature)
-            with blaming(model, "fit_background"):
-                return jax.device_put(model.fit_background(*arrays, as_key(seed_bits(self.seed))))
-
-        return self.learnt(key, learn, [branch.feature])
+    def model_states(self, recipe: Recipe, telephone: Band | bool) -> tuple[Any, ...]:
+        """What each branch's model has learnt in one band, or None for one that learns nothing."""
+        return tuple(state.model.tree for state in self.branch_states(recipe, Band(telephone)))
 
     def _speech(self, features: Sequence[Feature] = ()) -> Corpus:
         assert self.corpus is not None
@@ -200,30 +197,18 @@ class Background:
         return self.corpus
 
 
-def trains_models(recipe: Recipe) -> bool:
-    """Whether any of the recipe's models learns from other people's speech."""
-    return any(needs_background(branch.model) for branch in recipe.branches)
+def _load_state(data: bytes) -> Any:
+    try:
+        return load_state(data)
+    except UnknownStateError:
+        installed()  # The plugins declare their tags as they are imported.
+        return load_state(data)
 
 
 def _roster_of_cohorts(states: dict[str, Any]) -> Roster:
     """Format 1 has no roster, but a cohort names its speakers."""
     cohorts = [state for key, state in states.items() if key.startswith(f'["{COHORT}"')]
     return Roster.of_speakers(sorted({voice.speaker for each in cohorts for voice in each.voices}))
-
-
-def _material(
-    augmentation: Augmentation | None, seed: int, telephone: bool, corpus: Corpus, feature: Feature
-) -> Material:
-    """The frames, speakers and texts that `fit_background` receives."""
-    if augmentation:
-        clips = augmented(corpus, feature, telephone, augmentation, seed)
-    else:
-        clips = corpus.gather([feature], telephone)
-    frames = [clip.frames[0] for clip in clips]
-    total = sum(map(len, frames))
-    takes = as_takes(frames, min(frame_bucket(total), total + -total % FRAME_BUCKETS[-1]))
-    speakers = numbered(clip.speaker or index for index, clip in enumerate(clips))
-    return jax.device_put((takes, speakers, numbered(clip.text for clip in clips)))
 
 
 def _is_safetensors(path: Path) -> bool:

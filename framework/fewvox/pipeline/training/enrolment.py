@@ -8,128 +8,118 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from fewvox.audio import NO_SPEECH, check_clips
-from fewvox.core.clips import Clip
+from fewvox.audio import NoSpeech, check_clips
+from fewvox.core.bands import Band
 from fewvox.core.errors import InputError, PluginError
 from fewvox.core.limits import MAX_VOICE_SIZE
+from fewvox.core.pytrees import ARRAYS, filtered, freeze, thaw, unstack
 from fewvox.core.seeds import seed_bits
 from fewvox.core.sequences import indices_by
-from fewvox.execution.context import current, on_threads, stage
-from fewvox.execution.devices import current_devices
-from fewvox.execution.programs import Program, Work, fetch
+from fewvox.execution.compiled import computing
+from fewvox.execution.context import current, stage
+from fewvox.execution.devices import Resident
+from fewvox.execution.programs import Program, as_key, fetch, plan_calls, run_calls
 from fewvox.interfaces.frames import Takes
 from fewvox.interfaces.model import Model
-from fewvox.interfaces.plugin import blaming
-from fewvox.pipeline.features import padding
-from fewvox.pipeline.features.corpus import Corpus, Utterance
+from fewvox.interfaces.plugin import calling
+from fewvox.pipeline.features.corpus import Corpus
+from fewvox.pipeline.features.entries import CLEAN, Utterance
+from fewvox.pipeline.features.frames import ClipFrames
+from fewvox.pipeline.features.rows import FRAME_BUCKETS, buckets_of
 from fewvox.pipeline.training.background import Background
-from fewvox.registry.recipes.recipe import Recipe
+from fewvox.pipeline.training.takes import as_takes, capacity_for, stack_takes
+from fewvox.pipeline.voices import BranchState, Label, Voice, label_of, label_order, model_input
+from fewvox.registry.recipes.recipe import Branch, Recipe
 
 ENROLMENT_BLOCKS = 8
 """A frame meets one voice here, and many in scoring, so more frames fit the cache."""
 
-Label = tuple[str, str | None]
-"""A voice's speaker, and its text if the recipe is text-dependent."""
 
-
-class Voice(NamedTuple):
-    """One enrolled speaker, or speaker and text."""
-
-    speaker: str
-    text: str | None
-    seconds: float
-    telephone: bool
-    """Whether it was enrolled in the telephone band."""
-    states: tuple[Any, ...]
-    """What each branch's `Model.enrol` returned."""
-
-
-class _Pupil(NamedTuple):
+class _Enrollee(NamedTuple):
     label: Label
-    takes: list[np.ndarray]
+    takes: list[ClipFrames]
     size: int
     key: np.ndarray
-
-
-def label_of(recipe: Recipe, clip: Clip | Utterance | Voice) -> Label:
-    """The voice that a clip belongs to."""
-    return clip.speaker or "", clip.text if recipe.text_dependent else None
-
-
-def label_order(label: Label) -> tuple[str, str]:
-    return label[0], label[1] or ""
+    frames: int
 
 
 def enrol(
-    recipe: Recipe,
-    background: Background,
-    corpus: Corpus,
-    seed: int = 0,
-    telephone: bool | None = None,
+    recipe: Recipe, background: Background, corpus: Corpus, seed: int = 0, band: Band | None = None
 ) -> list[Voice]:
-    """A voice for each label, in order. With `telephone` None, a voice is in the telephone band if
-    most of its takes are narrowband."""
-    clips = corpus.clips
+    """A voice for each label, in order. With no `band`, each has that of most of its takes."""
+    clips = corpus.use(recipe.detector).clips
     unnamed = [clip.problem("has no speaker to enrol") for clip in clips if not clip.speaker]
     if problems := unnamed + check_clips(clips) or ["there is nothing to enrol"] * (not clips):
         raise InputError(*problems)
     if current().cluster:  # Or else every worker would learn the background for itself.
-        background.model_states(recipe, bool(telephone))
-    groups = indices_by(label_of(recipe, clip) for clip in clips).values()
-    enrol_part = partial(_enrol_part, recipe, background, seed, telephone)
+        background.branch_states(recipe, band or Band.WIDE)
+    chunks = corpus.chunks(indices_by(label_of(recipe, clip) for clip in clips).values())
+    enrol_chunk = partial(_enrol_chunk, recipe, background, seed, band)
+    # The background may be this corpus, which must not be decoded on two threads at once.
+    is_shared = background.corpus is not None
+    ahead = None if is_shared else partial(Corpus.decode, features=recipe.features, telephone=band)
     with stage("enrol"):
-        voices = [
-            voice for _, part in corpus.map(enrol_part, corpus.chunks(groups)) for voice in part
-        ]
+        voices = [v for _, part in corpus.map(enrol_chunk, chunks, ahead=ahead) for v in part]
     enrolled = {label_of(recipe, voice) for voice in voices}
     spare = {index for index in corpus.problems if label_of(recipe, clips[index]) in enrolled}
     corpus.refuse_problems(may_be_silent=spare)
     return sorted(voices, key=lambda voice: label_order(label_of(recipe, voice)))
 
 
-def _enrol_part(
-    recipe: Recipe, background: Background, seed: int, telephone: bool | None, corpus: Corpus
+def _enrol_chunk(
+    recipe: Recipe, background: Background, seed: int, band: Band | None, corpus: Corpus
 ) -> list[Voice]:
-    corpus.decode(recipe.features, telephone)
-    if any(NO_SPEECH not in problem for problem in corpus.problems.values()):
+    corpus.decode(recipe.features, band)
+    if not all(isinstance(problem, NoSpeech) for problem in corpus.problems.values()):
         return []
     labels = [label_of(recipe, clip) for clip in corpus.clips]
     votes: Counter[Label] = Counter()
     for label, facts in zip(labels, corpus.facts, strict=True):
         votes[label] += (1 if facts.narrowband else -1) if facts else 0
     order, voices = corpus.canonical_order(), []
-    bands = (votes[labels[index]] > 0 if telephone is None else telephone for index in order)
-    for band, places in indices_by(bands).items():
-        takes = corpus.subset(order[place] for place in places).utterances(recipe.features, band)
-        voices += enrol_utterances(recipe, background.model_states(recipe, band), takes, seed, band)
+    bands = (Band(votes[labels[index]] > 0) if band is None else band for index in order)
+    for own, places in indices_by(bands).items():
+        states = background.branch_states(recipe, own)
+        takes = model_input(recipe, states, corpus.subset(order[place] for place in places), own)
+        voices += enrol_utterances(recipe, states, takes, seed, own)
     return voices
 
 
 def enrol_utterances(
-    recipe: Recipe, states: tuple, utterances: Sequence[Utterance], seed: int, telephone: bool
+    recipe: Recipe, states: Sequence[BranchState], takes: Sequence[Utterance], seed: int, band: Band
 ) -> list[Voice]:
-    """A voice for each label, from frames in one band and each branch's background."""
-    groups = indices_by(label_of(recipe, utterance) for utterance in utterances)
-    seconds = {label: sum(utterances[i].seconds for i in group) for label, group in groups.items()}
+    """A voice for each label, from takes as `model_input` gives them."""
+    groups = {
+        label: [takes[index] for index in group]
+        for label, group in indices_by(label_of(recipe, take) for take in takes).items()
+    }
+    seconds = {label: sum(take.seconds for take in own) for label, own in groups.items()}
     learnt = []
     for place, (branch, state) in enumerate(zip(recipe.branches, states, strict=True)):
-        pupils = []
-        with blaming(branch.model, "size"):
-            size_of = branch.model.size
-            for label, group in groups.items():
-                takes = [utterances[index].frames[place] for index in group]
-                size = _size(size_of, label, takes, seconds[label])
-                pupils.append(_Pupil(label, takes, size, seed_bits(seed, *label)))
-        learnt.append(_train(branch.model, state, pupils))
+        with calling(branch.model, "size"):
+            size = branch.model.size  # Equinox is slow to bind a method.
+            enrollees = [
+                _enrollee(size, label, [t.frames[place] for t in own], seconds[label], seed)
+                for label, own in groups.items()
+            ]
+        learnt.append(_train(branch, state.model, enrollees))
     return [
-        Voice(*label, seconds[label], telephone, tuple(branch[label] for branch in learnt))
-        for label in groups
+        Voice(*label, seconds[label], bool(band), tuple(b[label] for b in learnt), _qualities(own))
+        for label, own in groups.items()
     ]
 
 
-def _size(
-    size_of: Callable[..., int], label: Label, takes: list[np.ndarray], seconds: float
-) -> int:
+def _qualities(takes: Sequence[Utterance]) -> dict[str, float]:
+    means, seconds = dict.fromkeys(CLEAN, 0.0), sum(take.seconds for take in takes) or 1
+    for take in takes:
+        for name, value in take.qualities.items():
+            means[name] += value * take.seconds / seconds
+    return means
+
+
+def _enrollee(
+    size_of: Callable[..., int], label: Label, takes: list[ClipFrames], seconds: float, seed: int
+) -> _Enrollee:
     lengths = [len(take) for take in takes]
     try:
         if not any(lengths):
@@ -139,68 +129,63 @@ def _size(
             raise InputError(f"a voice of size {size} is outside the limit of {MAX_VOICE_SIZE}")
     except InputError as error:
         raise InputError(f"cannot enrol {label[0]}: {error}") from error
-    return size
+    return _Enrollee(label, takes, size, seed_bits(seed, *label), sum(lengths))
 
 
-def enrolment_work(model: Model, frames: int) -> Work:
-    """Enrolling voices whose takes are padded to that length."""
-    return Work(enrol_rows, model, "enrol", frames, ENROLMENT_BLOCKS * model.block_frames)
-
-
-def enrol_rows(model: Model, background: Any, rows: tuple[Takes, jax.Array]) -> Any:
-    return jax.vmap(lambda takes, key: model.enrol(background, takes, padding.as_key(key)))(*rows)
-
-
-def _train(model: Model, background: Any, pupils: list[_Pupil]) -> dict[Label, Any]:
+def _train(branch: Branch, background: Resident, enrollees: list[_Enrollee]) -> dict[Label, Any]:
     voices: dict[Label, Any] = {}
-    if model.traceable:
-        run = partial(_train_batch, current_devices().replicate(background))
-        trained = on_threads(run, _batches(model, pupils))
+    if branch.model.traceable:
+        trained = run_calls(partial(_train_call, background), _calls(branch, enrollees))
     else:
-        trained = (_train_eagerly(model, background, pupil) for pupil in pupils)
-    with stage("enrol", len(pupils)) as advance:
-        for batch in trained:
-            voices |= batch
-            advance(len(batch))
+        trained = (_train_eagerly(branch.model, background.tree, each) for each in enrollees)
+    with stage("enrol", len(enrollees)) as advance:
+        for part in trained:
+            voices |= part
+            advance(len(part))
     return voices
 
 
-def _batches(model: Model, pupils: list[_Pupil]) -> Iterator[tuple[Program, list[_Pupil]]]:
-    # Longest first, so that no core is left with a long voice at the end.
-    pupils = sorted(pupils, key=_frame_count, reverse=True)
-    shapes = (
-        (padding.frame_bucket(_frame_count(pupil)), padding.capacity_for(pupil.size))
-        for pupil in pupils
-    )
-    for (frames, _), places in indices_by(shapes).items():
-        program = Program(enrolment_work(model, frames))
-        for start in range(0, len(places), program.rows):
-            yield program, [pupils[place] for place in places[start : start + program.rows]]
+def _calls(branch: Branch, enrollees: list[_Enrollee]) -> Iterator[tuple[Program, list[_Enrollee]]]:
+    model, buckets, total = branch.model, buckets_of(branch), sum(e.frames for e in enrollees)
+
+    def program_for(capacity: int, frames: int) -> Program:
+        block = ENROLMENT_BLOCKS * model.block_frames
+        return Program(model, "enrol", _enrol_rows, frames, block, frames * capacity)
+
+    by_capacity = indices_by(capacity_for(each.size) for each in enrollees)
+    for capacity, places in sorted(by_capacity.items(), reverse=True):
+        # A model may pick `capacity` of the frames, padding included.
+        lengths = [max(enrollees[p].frames, min(capacity, FRAME_BUCKETS[0])) for p in places]
+        for program, rows in plan_calls(lengths, buckets, total, partial(program_for, capacity)):
+            yield program, [enrollees[places[row]] for row in rows]
 
 
-def _train_batch(background: Any, batch: tuple[Program, list[_Pupil]]) -> dict[Label, Any]:
-    program, pupils = batch
-    _, takes, sizes, keys = zip(*pupils, *pupils[:1] * (program.rows - len(pupils)), strict=True)
-    rows = padding.stack_takes(takes, program.work.row_frames, sizes), np.stack(keys)
-    stacked = fetch(program(background, rows, len(pupils)), len(pupils))
-    _refuse_unusable(program.work.plugin, stacked)
-    return dict(zip((pupil.label for pupil in pupils), padding.unstack(stacked), strict=True))
+def _train_call(background: Resident, call: tuple[Program, list[_Enrollee]]) -> dict[Label, Any]:
+    program, enrollees = call
+    count = len(enrollees)
+    filled = *enrollees, *enrollees[:1] * (program.rows(count) - count)
+    labels, takes, sizes, keys, _ = zip(*filled, strict=True)
+    rows = stack_takes(takes, program.row_frames, sizes), np.stack(keys)
+    stacked = fetch(program(background.placed, rows, count), count)
+    _refuse_unusable(program.plugin, stacked)
+    return dict(zip(labels, unstack(stacked, count), strict=False))
 
 
-def _train_eagerly(model: Model, background: Any, pupil: _Pupil) -> dict[Label, Any]:
-    takes = padding.as_takes(pupil.takes, _frame_count(pupil), pupil.size)
-    with blaming(model, "enrol"):
-        voice = jax.tree.map(np.asarray, model.enrol(background, takes, padding.as_key(pupil.key)))
+def _enrol_rows(model: Model, background: Any, rows: tuple[Takes, jax.Array]) -> Any:
+    return filtered(jax.vmap, lambda takes, key: model.enrol(background, takes, as_key(key)))(*rows)
+
+
+def _train_eagerly(model: Model, background: Any, enrollee: _Enrollee) -> dict[Label, Any]:
+    takes = as_takes(list(map(np.asarray, enrollee.takes)), enrollee.frames, enrollee.size)
+    with computing(), calling(model, "enrol"):
+        voice = model.enrol(background, takes, as_key(enrollee.key))
+        voice = thaw(jax.tree.map(np.asarray, freeze(voice)))
     _refuse_unusable(model, voice)
-    return {pupil.label: voice}
+    return {enrollee.label: voice}
 
 
 def _refuse_unusable(model: object, voices: Any) -> None:
-    leaves = jax.tree.leaves(voices)
+    leaves = [leaf for leaf in jax.tree.leaves(voices) if isinstance(leaf, ARRAYS)]
     if not leaves or any(np.isnan(leaf).any() for leaf in leaves):
         fault = "NaN; floor what it divides by or takes the log of" if leaves else "no arrays"
         raise PluginError(f"{type(model).__name__}.enrol returned {fault}")
-
-
-def _frame_count(pupil: _Pupil) -> int:
-    return sum(map(len, pupil.takes))

@@ -17,7 +17,7 @@ UNKNOWN = 0
 
 
 class Roster(NamedTuple):
-    """Three numbers for each clip."""
+    """Whose speech a background was trained on: three arrays, with an entry for each clip."""
 
     owners: np.ndarray
     """Its speaker, counted from 0. A clip with no name is a speaker of its own."""
@@ -28,11 +28,13 @@ class Roster(NamedTuple):
 
     @classmethod
     def of(cls, corpus: Corpus) -> Self:
+        """Internal: clips that have not been decoded get no signature."""
         signatures = [facts.signature if facts else UNKNOWN for facts in corpus.facts]
         return cls.of_speakers([clip.speaker for clip in corpus.clips], signatures)
 
     @classmethod
     def of_speakers(cls, speakers: Sequence[str | None], signatures: Iterable[int] = ()) -> Self:
+        """Internal: from the speaker of each clip."""
         hashes = {name: _hashed(name) if name else UNKNOWN for name in set(speakers)}
         return cls(
             numbered(name or place for place, name in enumerate(speakers)),
@@ -42,10 +44,11 @@ class Roster(NamedTuple):
 
     @property
     def speakers(self) -> int:
+        """The number of different speakers."""
         return len(np.unique(self.owners))
 
     def matches(self, corpus: Corpus) -> Iterator[tuple[int, set[int]]]:
-        """The position of each clip whose name or audio is here, with the owners who have it.
+        """Internal: the position of each clip whose name or audio is here, with its owners.
         A clip that has not been decoded is known by its name alone."""
         other = self.of(corpus)
         for ours, theirs in (self.names, other.names), (self.signatures, other.signatures):

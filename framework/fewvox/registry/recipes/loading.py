@@ -13,21 +13,23 @@ from fewvox.registry.recipes.recipe import Recipe
 from fewvox.registry.registry import Registry, installed
 
 RecipeLike = str | PathLike[str] | Recipe
+"""A registered name, the path of a TOML file, or a recipe that is already loaded."""
 Settings = Mapping[str, Any] | Iterable[str] | None
-"""Either `{"model.states": 7}` or `["model.states=7"]`."""
+"""Changes to a recipe's settings: either `{"model.states": 7}` or `["model.states=7"]`."""
 
 
 def load_recipe(
     recipe: RecipeLike, settings: Settings = None, registry: Registry | None = None
 ) -> Recipe:
-    """The recipe with that registered name or in that TOML file, with `settings` changed."""
+    """Loads a recipe by name or from a TOML file, and applies `settings` to it. Its plugins come
+    from `registry`, or by default from those installed."""
     return load_recipes([recipe], settings, registry)[0]
 
 
 def load_recipes(
     recipes: Iterable[RecipeLike], settings: Settings = None, registry: Registry | None = None
 ) -> list[Recipe]:
-    """Several recipes. A setting applies to them all, unless it starts with a recipe's name."""
+    """`load_recipe` for several. A setting applies to all, unless a recipe's name precedes it."""
     found = [
         recipe if isinstance(recipe, Recipe) else _find(recipe, registry or installed())
         for recipe in recipes

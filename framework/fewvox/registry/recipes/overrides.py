@@ -29,35 +29,37 @@ def override(table: Table, key: str, value: Any, registry: Registry) -> Table:
     """A copy of a resolved recipe with one setting changed.
 
     `key` may start with the recipe's name, then a branch's. Without a branch, it applies to every
-    branch that has the setting. A scorer is `scorers.NAME` or `scorers.POSITION`.
+    branch that has the setting. A scorer is `scorers.NAME` or `scorers.POSITION`, and so is a
+    transform under `transforms`.
     """
     table = deepcopy(table)
     path = key.removeprefix(f"{table.get('name')}.").removeprefix("branches.").split(".")
-    branches = table.get("branches", {})
+    branches, owners = table.get("branches", {}), [table]
     if path[0] in branches and path[1:]:
         owners, path = [branches[path[0]]], path[1:]
-    elif path[0] in ("feature", "model") and branches:
-        everywhere = list(branches.values())
-        owners = [branch for branch in everywhere if _has(branch, path, registry)] or everywhere
-    elif path[0] == "scorers" and path[2:]:
-        owners, path = _scorers(table.get("scorers", []), path[1]), path[2:]
-    else:
-        owners = [table]
+    elif path[0] in ("feature", "transforms", "model") and branches:
+        owners = list(branches.values())
+        owners = [branch for branch in owners if _has(branch, path, registry)] or owners
+    if path[0] in ("scorers", "transforms") and path[2:]:
+        owners, path = _steps([owner.get(path[0], []) for owner in owners], *path[:2]), path[2:]
     for owner in owners:
         _assign(owner, path, value, key)
     return table
 
 
 def _has(branch: Table, path: list[str], registry: Registry) -> bool:
-    kind = path[0]
-    return bool(path[1:]) and path[1] in settings_of(registry.get(kind, branch[kind]["name"]))
+    kind, *rest = path
+    if kind == "transforms" or not rest:
+        return False
+    return rest[0] in settings_of(registry.get(kind, branch[kind]["name"]))
 
 
-def _scorers(chain: list[Table], label: str) -> list[Table]:
-    if found := [step for index, step in enumerate(chain) if label in (str(index), step["name"])]:
+def _steps(chains: list[list[Table]], kind: str, label: str) -> list[Table]:
+    steps = [(str(index), step) for chain in chains for index, step in enumerate(chain)]
+    if found := [step for index, step in steps if label in (index, step["name"])]:
         return found
-    hint = suggest(label, [step["name"] for step in chain])
-    raise InputError(f"the recipe has no scorer {label!r}; {hint}")
+    hint = suggest(label, {step["name"] for _, step in steps})
+    raise InputError(f"the recipe has no {kind[:-1]} {label!r}; {hint}")
 
 
 def _assign(owner: Table, path: list[str], value: Any, key: str) -> None:

@@ -1,4 +1,4 @@
-"""A recipe: branches of a feature and a model, then a chain of scorers."""
+"""A recipe: a detector, branches of a feature, transforms and a model, and a chain of scorers."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -9,14 +9,18 @@ import tomli_w
 
 from fewvox.audio.augmentation import Augmentation
 from fewvox.core.errors import InputError, suggest
+from fewvox.interfaces.detector import Detector, EnergyDetector
 from fewvox.interfaces.feature import Feature
 from fewvox.interfaces.model import Model
+from fewvox.interfaces.plugin import Plugin
 from fewvox.interfaces.scorer import Scorer
+from fewvox.interfaces.transform import Transform
 from fewvox.registry.recipes.overrides import override
-from fewvox.registry.recipes.settings import Table, build
+from fewvox.registry.recipes.settings import Resolved, Table, build
 from fewvox.registry.registry import Registry
 
 ONLY_BRANCH = "main"
+BRANCH_KEYS = "feature", "transforms", "model"
 
 
 class Outline(msgspec.Struct):
@@ -28,7 +32,9 @@ class Outline(msgspec.Struct):
     background: str = ""
     cohort: Annotated[int, msgspec.Meta(ge=2, le=10_000)] = 200
     augmentation: Augmentation | None = None
+    detector: Any = None
     feature: Any = None
+    transforms: list[Any] = []
     model: Any = None
     branches: dict[str, dict[str, Any]] = {}
     scorers: list[Any] = []
@@ -36,42 +42,51 @@ class Outline(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Branch:
-    """One feature and the model that reads it."""
+    """One subsystem of a recipe: a feature, any transforms, and the model that scores them."""
 
     name: str
     feature: Feature
     model: Model
     table: Table = field(compare=False, repr=False)
+    """Its part of `Recipe.table`."""
+    transforms: tuple[Transform, ...] = ()
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """A validated recipe. `table` is its TOML, with every default written out."""
+    """A complete system, validated and with its plugins built. `load_recipe` returns one."""
 
     name: str
     description: str
     text_dependent: bool
+    """Whether each speaker has a voice for each text, and clips meet only those of their text."""
     background: str
-    """The name or path of the background that it ships with, if any."""
+    """The name or path of the trained background that it ships with, if any."""
     cohort: int
     """The most background voices in a cohort, or in a fold that scorers are fitted on."""
     augmentation: Augmentation | None
     branches: tuple[Branch, ...]
     scorers: tuple[Scorer, ...]
+    """The back end, in the order in which it is applied to the branches' scores."""
     table: Table = field(compare=False, repr=False)
+    """Its TOML as a dict, with every setting written out."""
     registry: Registry = field(compare=False, repr=False)
+    detector: Detector = field(default_factory=EnergyDetector)
 
     @classmethod
     def from_table(cls, table: Mapping[str, Any], registry: Registry) -> Self:
         """Validates parsed TOML and builds its plugins."""
         outline = _outline(table)
-        branches = _branches(outline, registry)
-        built = [
-            build("scorer", scorer, registry, f"scorers.{index}")
-            for index, scorer in enumerate(outline.scorers)
-        ]
-        resolved = msgspec.structs.asdict(outline) | {"scorers": [table for _, table in built]}
-        resolved["augmentation"] = msgspec.json.decode(msgspec.json.encode(outline.augmentation))
+        branches, resolved = _branches(outline, registry), msgspec.structs.asdict(outline)
+        scorers, resolved["scorers"] = _build_chain("scorer", outline.scorers, registry, "scorers")
+        detector = EnergyDetector()
+        if outline.detector:
+            detector, resolved["detector"] = build(
+                "detector", outline.detector, registry, "detector"
+            )
+        resolved["augmentation"] = outline.augmentation and _augmentation_table(
+            outline.augmentation
+        )
         if outline.branches:
             resolved["branches"] = {branch.name: branch.table for branch in branches}
         else:
@@ -84,15 +99,22 @@ class Recipe:
             cohort=outline.cohort,
             augmentation=outline.augmentation,
             branches=branches,
-            scorers=tuple(scorer for scorer, _ in built),
+            scorers=scorers,
             table={key: value for key, value in resolved.items() if value or value is False},
             registry=registry,
+            detector=detector,
         )
 
     @property
     def features(self) -> list[Feature]:
         """Each branch's feature."""
         return [branch.feature for branch in self.branches]
+
+    @property
+    def parts(self) -> list[Plugin]:
+        """Every plugin in it, from the detector to the last scorer."""
+        within = (p for each in self.branches for p in (each.feature, *each.transforms, each.model))
+        return [self.detector, *within, *self.scorers]
 
     def with_settings(self, settings: Mapping[str, Any]) -> Self:
         """A copy with settings changed, as in `{"model.states": 7}`."""
@@ -102,7 +124,7 @@ class Recipe:
         return self.from_table(table, self.registry)
 
     def to_toml(self) -> str:
-        """A file that gives this recipe whatever the defaults later become."""
+        """The recipe as TOML, with every setting written out so that no later default alters it."""
         return tomli_w.dumps(self.table)
 
 
@@ -114,22 +136,40 @@ def _outline(table: Mapping[str, Any]) -> Outline:
         raise InputError(str(error).replace("`", "").replace("$.", "")) from error
 
 
+def _augmentation_table(augmentation: Augmentation) -> Resolved:
+    table, usual = msgspec.json.decode(msgspec.json.encode([augmentation, Augmentation()]))
+    return Resolved(table, (name for name in table if table[name] == usual[name]))
+
+
 def _branches(outline: Outline, registry: Registry) -> tuple[Branch, ...]:
-    if outline.branches and (outline.feature or outline.model):
+    only = {key: getattr(outline, key) for key in BRANCH_KEYS}
+    if outline.branches and any(only.values()):
         raise InputError("write either [feature] and [model], or [branches.NAME], not both")
-    tables = outline.branches or {ONLY_BRANCH: {"feature": outline.feature, "model": outline.model}}
-    branches = []
-    for name, table in tables.items():
-        prefix = f"{name}." if outline.branches else ""
-        _refuse_unknown(table, ("feature", "model"), prefix)
-        feature, feature_table = build(
-            "feature", table.get("feature"), registry, prefix + "feature"
-        )
-        model, model_table = build("model", table.get("model"), registry, prefix + "model")
-        branches.append(
-            Branch(name, feature, model, {"feature": feature_table, "model": model_table})
-        )
-    return tuple(branches)
+    return tuple(
+        _branch(name, table, registry, f"{name}." if outline.branches else "")
+        for name, table in (outline.branches or {ONLY_BRANCH: only}).items()
+    )
+
+
+def _branch(name: str, table: Table, registry: Registry, prefix: str) -> Branch:
+    _refuse_unknown(table, BRANCH_KEYS, prefix)
+    resolved: Table = {}
+    feature, resolved["feature"] = build(
+        "feature", table.get("feature"), registry, prefix + "feature"
+    )
+    transforms, tables = _build_chain(
+        "transform", table.get("transforms", []), registry, prefix + "transforms"
+    )
+    resolved |= {"transforms": tables} if tables else {}
+    model, resolved["model"] = build("model", table.get("model"), registry, prefix + "model")
+    return Branch(name, feature, model, resolved, transforms)
+
+
+def _build_chain(kind: str, steps: Any, registry: Registry, where: str) -> tuple[tuple, list]:
+    if not isinstance(steps, list):
+        raise InputError(f'{where} must be a list, as in ["first", {{ name = "second" }}]')
+    built = [build(kind, step, registry, f"{where}.{index}") for index, step in enumerate(steps)]
+    return tuple(part for part, _ in built), [table for _, table in built]
 
 
 def _refuse_unknown(table: Mapping[str, Any], known: tuple[str, ...], prefix: str) -> None:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import Annotated, Any, NamedTuple, get_args, get_origin, get_type_hints
 
@@ -12,6 +13,17 @@ from fewvox.interfaces.plugin import Plugin
 from fewvox.registry.registry import INTERFACES, Registry
 
 Table = dict[str, Any]
+"""A TOML table, parsed."""
+
+
+class Resolved(dict[str, Any]):
+    """A part's table with every setting written out. Those in `optional` are at their defaults."""
+
+    def __init__(
+        self, table: Mapping[str, Any] | None = None, optional: Iterable[str] = ()
+    ) -> None:
+        super().__init__(table or {})
+        self.optional = set(optional)
 
 
 class Setting(NamedTuple):
@@ -40,7 +52,7 @@ def settings_of(plugin: type[Plugin]) -> dict[str, Setting]:
     return found
 
 
-def build(kind: str, table: Any, registry: Registry, where: str) -> tuple[Any, Table]:
+def build(kind: str, table: Any, registry: Registry, where: str) -> tuple[Any, Resolved]:
     """The plugin that a table such as `{name = "gmm", iterations = 5}` describes.
 
     Also returns the table with every default written out. `where` is its place in the recipe.
@@ -55,7 +67,7 @@ def build(kind: str, table: Any, registry: Registry, where: str) -> tuple[Any, T
         hint = suggest(unknown[0], settings)
         raise InputError(f"{where}.{unknown[0]} is not a setting of {name}; {hint}")
 
-    arguments, resolved = {}, {"name": name}
+    arguments, resolved = {}, Resolved({"name": name})
     for key, setting in settings.items():
         place, value = f"{where}.{key}", given.get(key, setting.default)
         if value is dataclasses.MISSING:
@@ -67,6 +79,8 @@ def build(kind: str, table: Any, registry: Registry, where: str) -> tuple[Any, T
             arguments[key] = _validate(value, setting.hint, place)
             if value is not None:
                 resolved[key] = msgspec.json.decode(msgspec.json.encode(arguments[key]))
+        if arguments[key] == setting.default:
+            resolved.optional.add(key)
     try:
         return plugin(**arguments), resolved
     except ValueError as error:

@@ -1,0 +1,44 @@
+"""The Detector interface: audio in, the times of speech out."""
+
+from abc import abstractmethod
+
+import numpy as np
+from jaxtyping import Float
+
+from fewvox.audio.activity import spans_of
+from fewvox.audio.speech import find_speech
+from fewvox.interfaces.plugin import Plugin
+
+
+class Detector(Plugin):
+    """A voice activity detector. Its spans set a clip's level and seconds of speech, and all but
+    0.3 s on each side of them is cut out before any feature is extracted."""
+
+    @abstractmethod
+    def detect(
+        self, samples: Float[np.ndarray, " samples"], sample_rate: int
+    ) -> Float[np.ndarray, "spans 2"]:
+        """The start and end of each stretch of speech, in seconds from the first sample.
+
+        The samples are one whole clip, mono, at any level and at any rate from 4 kHz. If there is
+        no speech, return no spans or raise `NoSpeechError`. It runs on the host, on several
+        threads at once: use `fewvox.compiled` for a network.
+        """
+
+    def fingerprint(self) -> str | None:
+        """A hash of any file that the spans depend on, such as the weights."""
+        return None
+
+
+class EnergyDetector(Detector):
+    """Finds speech by its energy above the background, and refuses tones, clicks and steady noise.
+
+    It serves every recipe that names no detector.
+    """
+
+    def detect(
+        self, samples: Float[np.ndarray, " samples"], sample_rate: int
+    ) -> Float[np.ndarray, "spans 2"]:
+        """The runs of 10 ms blocks that are 6 dB above the noise and within 32 dB of the peak."""
+        activity, _ = find_speech(np.ascontiguousarray(samples, np.float32), sample_rate)
+        return spans_of(activity.blocks, sample_rate)
