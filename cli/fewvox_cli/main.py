@@ -1,6 +1,8 @@
 """The application, and the one place where errors become exit codes."""
 
+import atexit
 import errno
+import gc
 import os
 import sys
 import traceback
@@ -64,6 +66,7 @@ def fewvox(
 
 def main(arguments: list[str] | None = None) -> None:
     """Runs one command and exits: 0 on success, 1 on rejection, 2 on bad input, 3 on a bug."""
+    atexit.register(gc.freeze)  # Or else exiting spends 0.2 s on collecting JAX's objects.
     with warnings.catch_warnings(), standard_streams():
         warnings.simplefilter("default", FewvoxWarning)
         warnings.showwarning = _show_warning
