@@ -92,3 +92,14 @@ def test_the_runner_of_examples(tmp_path, page, passes):
     (tmp_path / "page.md").write_text(page)
     command = [sys.executable, ROOT / ".ci/run_examples.py", tmp_path / "page.md"]
     assert (subprocess.run(command, capture_output=True).returncode == 0) == passes
+
+
+def test_every_file_that_the_architecture_names_exists():
+    page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    table = page.partition("## Where to make a change")[2].partition("\n## ")[0]
+    paths = re.findall(r"`([\w/]+/\w+\.py)`", table)
+    assert len(paths) > 50
+    missing = [
+        p for p in paths if not any((r / p).exists() for r in (ROOT, ROOT / "framework/fewvox"))
+    ]
+    assert not missing
