@@ -1,4 +1,4 @@
-"""One part of each kind. Each hook returns its parts by the names that recipes use."""
+"""A plugin of several parts. Each hook returns its parts by the names that recipes use."""
 
 from pathlib import Path
 

@@ -39,6 +39,7 @@ class Batching:
     decoders: int = 0
     """How many processes decode audio. With none, threads do."""
     kernel_frames: int = 512
+    """The frames in a block of `map_blocks` and `fold_blocks`."""
     chunk_seconds: int = 3600
     chunk_clips: int = 1024
     kept_bytes: int = 2**28
@@ -48,9 +49,8 @@ class Batching:
 
     def padded(self, length: int, buckets: Sequence[int], total: int) -> int:
         """The length to which a row is padded, in a job of `total` frames."""
-        return (
-            buckets[bisect_left(buckets, length)] if length <= buckets[-1] else power_of_two(length)
-        )
+        place = bisect_left(buckets, length)
+        return buckets[place] if place < len(buckets) else power_of_two(length)
 
     def call(self, row_frames: int, block_frames: int, row_floats: int) -> tuple[int, int | None]:
         """The most rows in a call, and the rows in each step of its loop, if it has one."""
@@ -90,12 +90,12 @@ class AcceleratorBatching(Batching):
     def of(cls, memory: int, devices: int = 1) -> Self:
         """For that many devices, each with so many bytes."""
         call_frames = max(power_of_two(memory >> 18), 256)
-        may_fork = CORES >= 4 and not multiprocessing.current_process().daemon
+        may_spawn = CORES >= 4 and not multiprocessing.current_process().daemon
         return cls(
             devices,
             on_device=True,
             calls_at_once=2,
-            decoders=min(CORES - 2, 16) * may_fork,
+            decoders=min(CORES - 2, 16) * may_spawn,
             kernel_frames=call_frames * devices,
             chunk_seconds=6 * 3600,
             chunk_clips=16_384,
