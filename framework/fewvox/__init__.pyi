@@ -16,6 +16,7 @@ from .decisions.judge import Judge as Judge
 from .decisions.judge import NoThresholdError as NoThresholdError
 from .execution.compiled import compiled as compiled
 from .execution.running import running as running
+from .execution.toolchain import has_bfloat16 as has_bfloat16
 from .experiments.comparisons import Comparison as Comparison
 from .experiments.comparisons import MixtureSearch as MixtureSearch
 from .experiments.evaluation import compare as compare
@@ -27,6 +28,7 @@ from .gallery.gallery import Gallery as Gallery
 from .interfaces.detector import Detector as Detector
 from .interfaces.detector import EnergyDetector as EnergyDetector
 from .interfaces.feature import Feature as Feature
+from .interfaces.feature import PackedFeature as PackedFeature
 from .interfaces.frames import Frames as Frames
 from .interfaces.frames import Takes as Takes
 from .interfaces.mixture_rule import MixtureRule as MixtureRule

@@ -18,6 +18,8 @@ _CPU_FIELDS = (
     *("vendor_id", "cpu family", "model", "flags"),
     *("CPU implementer", "CPU part", "Features"),
 )
+_BFLOAT16_FLAGS = {"avx512_bf16", "amx_bf16"}
+_AMPERE = 8
 
 
 def toolchain() -> str:
@@ -41,3 +43,15 @@ def processor() -> list[str]:
     with CPU_INFO.open(encoding="ascii", errors="replace") as lines:
         first_core = takewhile(str.strip, lines)
         return [line for line in first_core if line.partition(":")[0].strip() in _CPU_FIELDS]
+
+
+def has_bfloat16() -> bool:
+    """Whether the device in use has instructions for bfloat16 products. Without them, such
+    products are slower than float32."""
+    device = current_devices().first
+    if device.platform == "cpu":
+        return not _BFLOAT16_FLAGS.isdisjoint(" ".join(processor()).split())
+    if device.platform == "gpu":  # NVIDIA's are numbered, and AMD's named.
+        generation = str(getattr(device, "compute_capability", "")).partition(".")[0]
+        return generation.isdecimal() and int(generation) >= _AMPERE
+    return device.platform == "tpu"

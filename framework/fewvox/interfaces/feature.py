@@ -4,6 +4,7 @@ from abc import abstractmethod
 from typing import Any, ClassVar, Self
 
 import equinox as eqx
+import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from fewvox.core.bands import Band
@@ -50,6 +51,41 @@ class Feature(Plugin):
         """A hash of any file that the frames depend on, such as the weights. A gallery or a
         background that was made with another file is refused."""
         return None
+
+
+class PackedFeature(Feature):
+    """A network that embeds several clips at once, laid end to end in one row of samples.
+
+    Clips of any length then share one compiled program, with little padding.
+    """
+
+    @abstractmethod
+    def extract_packed(
+        self,
+        samples: Float[Array, " samples"],
+        starts: Int[Array, " clips"],
+        lengths: Int[Array, " clips"],
+        *weights: Any,
+    ) -> Float[Array, "clips dim"]:
+        """One vector for each clip, which must not depend on the others.
+
+        The first clip starts at 0, and each of the rest where the last one's `footprint` ends.
+        The other samples are zero. Unused places come last, with a start and a length of 0, and
+        their vectors are ignored. A feature that defines `load` also takes its weights.
+        """
+
+    @abstractmethod
+    def footprint(self, length: int) -> int:
+        """The samples that a clip of that length takes up: its own, and the zeros that the network
+        needs after them. It runs on the host."""
+
+    def extract(
+        self, samples: Float[Array, " samples"], length: Int[Array, ""], *weights: Any
+    ) -> Frames:
+        """`extract_packed` of one clip."""
+        lengths = jnp.reshape(length, 1)
+        vectors = self.extract_packed(samples, jnp.zeros_like(lengths), lengths, *weights)
+        return Frames(vectors, lengths > 0)
 
 
 def has_weights(feature: Feature) -> bool:

@@ -31,6 +31,12 @@ class Plugin(eqx.Module):
     """The precision of its products and convolutions, as `jax.default_matmul_precision` takes it.
     `"highest"` is float32 on every device; `"default"` lets an accelerator use TF32 or bfloat16."""
 
+    @classmethod
+    def upgrade_settings(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        """Settings that an earlier version of the plugin wrote, under today's names. Recipes,
+        galleries and backgrounds are read through it, so that they survive a renamed setting."""
+        return settings
+
 
 def setting(description: str, low: float | None = None, high: float | None = None) -> msgspec.Meta:
     """Describes a setting and gives its inclusive bounds, as in

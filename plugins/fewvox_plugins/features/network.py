@@ -1,40 +1,90 @@
 """A pretrained speaker network as a feature: one embedding for each clip, or piece of a clip."""
 
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, Literal
 
+import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array, Float, Int
 
-from fewvox import Feature, Frames, setting
-from fewvox_plugins.networks import finding, running
+from fewvox import Frames, PackedFeature, has_bfloat16, setting
+from fewvox_plugins.networks import finding
+from fewvox_plugins.networks.front_end import FEWEST_FRAMES
+from fewvox_plugins.networks.network_file import Network, read_network
+from fewvox_plugins.networks.runtime import Session
+
+LEAST_SQUARED_LENGTH = 1e-24
 
 
-class SpeakerNetwork(Feature):
+class SpeakerNetwork(PackedFeature):
     """The embedding from a 3D-Speaker or WeSpeaker network in an ONNX file."""
 
     file: Annotated[
         str,
         setting("A path or hf://OWNER/REPOSITORY@COMMIT/FILE; FEWVOX_NETWORK replaces the default"),
     ] = finding.CAM_PLUS_PLUS
-    int8: Annotated[bool, setting("Speed up a CAM++ network with 8-bit products")] = True
-
-    traceable: ClassVar[bool] = False
+    precision: Annotated[
+        Literal["auto", "float32", "bfloat16"],
+        setting("Of CAM++'s dense products; auto is bfloat16 on a device that has it"),
+    ] = "auto"
 
     def __check_init__(self) -> None:
         finding.check_name(self.file)
 
+    @classmethod
+    def upgrade_settings(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        """Version 0.1 had the switch `int8` in place of `precision`."""
+        if not isinstance(settings.get("int8"), bool):
+            return settings
+        kept = {name: value for name, value in settings.items() if name != "int8"}
+        return kept if settings["int8"] else kept | {"precision": "float32"}
+
     @property  # type: ignore[misc]
     def sample_rate(self) -> int:  # type: ignore[override]
-        return self._network().sample_rate
+        return self._network().front_end.sample_rate
 
-    def extract(self, samples: Any, length: Any) -> Frames:
-        """The embedding's length is the clip's seconds, so that a sum weighs clips by duration."""
-        network = self._network()
-        embedding = network.embed(samples) * (len(samples) / network.sample_rate)
-        fields: Any = embedding[None], np.ones(1, bool)
-        return Frames(*fields)
+    @property
+    def traceable(self) -> bool:  # type: ignore[override]
+        """CAM++ runs in JAX, and any other architecture in onnxruntime."""
+        return self._network().campplus is not None
 
     def fingerprint(self) -> str:
         return finding.fingerprint(self.file)
 
-    def _network(self) -> running.Network:
-        return running.load(finding.find(self.file), self.int8)
+    def load(self) -> Network | Session:
+        network = self._network()
+        return network if network.campplus else Session(finding.find(self.file), network.front_end)
+
+    def footprint(self, length: int) -> int:
+        """Even frames, for the network's stride. A clip's last window starts over 15 ms before its
+        end, so two more hops leave the four empty frames that the dilated layers reach."""
+        hop = self._network().front_end.hop
+        return max(-(-length // (2 * hop)) * 2 + 2, FEWEST_FRAMES + 4) * hop
+
+    def extract_packed(
+        self,
+        samples: Float[Array, " samples"],
+        starts: Int[Array, " clips"],
+        lengths: Int[Array, " clips"],
+        *weights: Any,
+    ) -> Float[Array, "clips dim"]:
+        [(front_end, campplus)] = weights
+        is_halved = has_bfloat16() if self.precision == "auto" else self.precision == "bfloat16"
+        banks, layout = front_end(samples, starts, lengths)
+        embeddings = campplus(banks, layout, jnp.bfloat16 if is_halved else jnp.float32)
+        return _with_lengths(embeddings, lengths / front_end.sample_rate, jnp)
+
+    def extract(self, samples: Any, length: Any, *weights: Any) -> Frames:
+        if not isinstance(session := weights[0], Session):
+            return super().extract(samples, length, *weights)
+        seconds = np.float32([length / session.front_end.sample_rate])
+        fields: Any = _with_lengths(session.embed(samples)[None], seconds, np), np.ones(1, bool)
+        return Frames(*fields)
+
+    def _network(self) -> Network:
+        return read_network(finding.find(self.file))
+
+
+def _with_lengths(embeddings: Any, seconds: Any, numpy: Any) -> Any:
+    """Each embedding's length becomes its seconds, so that a sum weighs clips by duration."""
+    squared = numpy.maximum(numpy.square(embeddings).sum(1), LEAST_SQUARED_LENGTH)
+    return embeddings * (seconds / numpy.sqrt(squared))[:, None]

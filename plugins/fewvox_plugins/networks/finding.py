@@ -30,6 +30,12 @@ class NetworkFile(NamedTuple):
     size: int
     modified: int
 
+    def read(self) -> bytes:
+        try:
+            return self.path.read_bytes()
+        except OSError as error:
+            raise InputError(f"{self.path}: {error.strerror}") from error
+
 
 def check_name(name: str) -> None:
     """Refuses an address whose file could change under a gallery."""

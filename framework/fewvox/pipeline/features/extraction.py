@@ -1,27 +1,29 @@
-"""Audio → frames: clips are gathered by length into compiled calls as they are decoded."""
+"""Audio → frames: clips are gathered into compiled calls as they are decoded."""
 
+import operator
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
 from fewvox.core.sequences import equal_pieces
-from fewvox.execution.batching import current_batching
 from fewvox.execution.compiled import computing
 from fewvox.execution.devices import Resident
-from fewvox.execution.programs import Program, run_calls
-from fewvox.interfaces.feature import Feature, has_weights
+from fewvox.execution.programs import run_calls
+from fewvox.interfaces.feature import Feature, PackedFeature, has_weights
 from fewvox.interfaces.plugin import calling
-from fewvox.pipeline.features.frames import Checked, ClipFrames, checked, join, unpad
-
-FRAME_RATE = 100
-"""Calls are sized in frames, so audio counts as this many a second, whatever the feature."""
-BUCKETS = (100, 200, 400, 1000)
-"""Longer clips are analysed in equal pieces, which bounds memory and the number of programs."""
-BLOCK_FRAMES = 400
+from fewvox.pipeline.features.frames import ClipFrames, join
+from fewvox.pipeline.features.packing import PackingQueue
+from fewvox.pipeline.features.queues import (
+    FRAME_RATE,
+    LONGEST_SECONDS,
+    BucketQueue,
+    Call,
+    Piece,
+    Queue,
+)
 
 
 class Request(NamedTuple):
@@ -32,68 +34,33 @@ class Request(NamedTuple):
     samples: np.ndarray
 
 
-class _Call(NamedTuple):
-    program: Program
-    weights: Any
-    length: int
-    most_pieces: int
-    places: list[tuple[Any, int]]
-    """The slot and the number of each piece."""
-    pieces: list[np.ndarray]
-
-
 def extract(requests: Iterable[Request], seconds: float = 0) -> dict[Any, ClipFrames]:
     """The real frames of each request, by slot. `seconds` is roughly the size of the job."""
-    found: dict[int, dict[Any, dict]] = defaultdict(lambda: defaultdict(dict))
-    for feature, pieces in run_calls(_run, _calls(requests, round(seconds * FRAME_RATE))):
-        for (slot, number), frames in pieces:
-            found[id(feature)][slot][number] = frames
+    found: dict[int, dict[Any, dict]] = defaultdict(partial(defaultdict, dict))
+    for pieces in run_calls(operator.call, _calls(requests, round(seconds * FRAME_RATE))):
+        for (feature, slot, number), frames in pieces:
+            found[feature][slot][number] = frames
     joined: dict[Any, ClipFrames] = {}
     for slots in found.values():
-        clips = [[pieces[number] for number in range(len(pieces))] for pieces in slots.values()]
-        joined.update(zip(slots, join(clips), strict=True))
+        joined.update(zip(slots, join(slots.values()), strict=True))
     return joined
 
 
-def _calls(requests: Iterable[Request], job_frames: int) -> Iterator[_Call]:
-    batching = current_batching()
-    filling: dict[tuple[int, int], _Call] = {}
+def _calls(requests: Iterable[Request], job_frames: int) -> Iterator[Call]:
+    queues: dict[int, Queue] = {}
     for slot, feature, samples in requests:
-        rate = feature.sample_rate
-        for number, piece in enumerate(equal_pieces(samples, BUCKETS[-1] * rate // FRAME_RATE)):
-            frames = batching.padded(-(-len(piece) * FRAME_RATE // rate), BUCKETS, job_frames)
-            if (key := (id(feature), frames)) not in filling:
-                program = Program(feature, "extract", _extract_rows, frames, BLOCK_FRAMES)
-                length = -(-frames * rate // FRAME_RATE)
-                most = program.most_rows if feature.traceable else 1
-                filling[key] = _Call(program, _weights(feature), length, most, [], [])
-            call = filling[key]
-            call.places.append((slot, number))
-            call.pieces.append(piece)
-            if len(call.pieces) == call.most_pieces:
-                filling[key] = call._replace(places=[], pieces=[])
-                yield call
-    yield from (call for call in filling.values() if call.pieces)
+        if id(feature) not in queues:
+            queues[id(feature)] = _queue_for(feature, job_frames)
+        queue = queues[id(feature)]
+        for number, piece in enumerate(equal_pieces(samples, LONGEST_SECONDS * queue.rate)):
+            yield from queue.add(Piece((id(feature), slot, number), piece))
+    for queue in queues.values():
+        yield from queue.flush()
 
 
-def _run(call: _Call) -> tuple[Feature, Iterable[tuple]]:
-    program, weights, length, _, places, pieces = call
-    feature: Any = program.plugin
-    if feature.traceable:
-        rows = program.rows(len(pieces))
-        samples, lengths = np.zeros((rows, length), np.float32), np.zeros(rows, np.int32)
-        for row, piece in enumerate(pieces):
-            samples[row, : len(piece)], lengths[row] = piece, len(piece)
-        results = program(weights, (samples, lengths), len(pieces))
-    else:
-        with computing(), calling(feature, "extract"):
-            one = checked(feature.extract(pieces[0], np.int32(len(pieces[0])), *weights))
-        results = tuple(np.asarray(part)[None] for part in one)
-    return feature, zip(places, unpad(results, len(pieces), feature, "extract"), strict=True)
-
-
-def _extract_rows(feature: Feature, weights: tuple, rows: tuple[jax.Array, jax.Array]) -> Checked:
-    return jax.vmap(lambda *clip: checked(feature.extract(*clip, *weights)))(*rows)
+def _queue_for(feature: Feature, job_frames: int) -> Queue:
+    packs = isinstance(feature, PackedFeature) and feature.traceable
+    return (PackingQueue if packs else BucketQueue)(feature, _weights(feature), job_frames)
 
 
 def _weights(feature: Feature) -> tuple:

@@ -1,7 +1,7 @@
 """A clip's frames, on the host or left on an accelerator, and moving them in and out of calls."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -94,9 +94,10 @@ def unpad(results: Checked, count: int, plugin: Plugin, method: str) -> list[Cli
     return [row[mask] for row, mask in zip(fetch(values, count), masks, strict=True)]
 
 
-def join(clips: Sequence[Sequence[ClipFrames]]) -> list[ClipFrames]:
-    """Concatenates each clip's pieces. On a device they move to one new pool without padding, and
-    the outputs of the calls are freed."""
+def join(keyed: Iterable[Mapping[int, ClipFrames]]) -> list[ClipFrames]:
+    """Concatenates each clip's pieces in the order of their keys. On a device they move to one new
+    pool without padding, and the outputs of the calls are freed."""
+    clips = [[own[key] for key in sorted(own)] for own in keyed]
     pieces = [piece for clip in clips for piece in clip]
     if not any(isinstance(piece, DeviceFrames) and len(piece) for piece in pieces):
         return [np.asarray(clip[0]) if len(clip) == 1 else np.concatenate(clip) for clip in clips]

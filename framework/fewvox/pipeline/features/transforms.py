@@ -30,8 +30,7 @@ def transformed(transforms: FittedTransforms, frames: Sequence[ClipFrames]) -> S
         for rows, found in zip(calls, run_calls(partial(_run, state), calls), strict=True):
             for clip, offset, piece in zip(rows.clips, rows.offsets, found, strict=True):
                 pieces[clip][offset], width = piece, piece.shape[1]
-        nothing: list[ClipFrames] = [np.zeros((0, width), np.float32)]
-        frames = join([[own[offset] for offset in sorted(own)] or nothing for own in pieces])
+        frames = join(own or {0: np.zeros((0, width), np.float32)} for own in pieces)
     return frames
 
 

@@ -91,11 +91,12 @@ def _frames_key(recipe: Recipe, branch: Branch, band: Band) -> Resolved:
 
 def _relevant(part: Trainable, table: Resolved) -> Table:
     names = table if part.background_settings is None else part.background_settings
-    return Resolved({name: table.get(name) for name in names}, table.optional)
+    return Resolved({name: table.get(name) for name in names}, table.optional, table.upgrade)
 
 
 def _meets(stored: Any, wanted: Any) -> bool:
     if isinstance(wanted, dict) and isinstance(stored, dict):
+        stored = wanted.upgrade(stored) if isinstance(wanted, Resolved) else stored
         needed = wanted.keys() - getattr(wanted, "optional", ())
         return needed <= stored.keys() <= wanted.keys() and all(
             _meets(value, wanted[name]) for name, value in stored.items()

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import Annotated, Any, NamedTuple, get_args, get_origin, get_type_hints
 
@@ -17,13 +17,17 @@ Table = dict[str, Any]
 
 
 class Resolved(dict[str, Any]):
-    """A part's table with every setting written out. Those in `optional` are at their defaults."""
+    """A part's table with every setting written out. Those in `optional` are at their defaults.
+    `upgrade` brings a table that was stored earlier up to date, to be compared with this one."""
 
     def __init__(
-        self, table: Mapping[str, Any] | None = None, optional: Iterable[str] = ()
+        self,
+        table: Mapping[str, Any] | None = None,
+        optional: Iterable[str] = (),
+        upgrade: Callable[[Table], Table] = dict,
     ) -> None:
         super().__init__(table or {})
-        self.optional = set(optional)
+        self.optional, self.upgrade = set(optional), upgrade
 
 
 class Setting(NamedTuple):
@@ -62,12 +66,12 @@ def build(kind: str, table: Any, registry: Registry, where: str) -> tuple[Any, R
         raise InputError(f"{where} needs a name; {suggest('', registry.names(kind))}")
     name = given["name"]
     plugin = registry.get(kind, name)
-    settings = settings_of(plugin)
+    settings, given = settings_of(plugin), plugin.upgrade_settings(given)
     if unknown := sorted(given.keys() - settings.keys() - {"name"}):
         hint = suggest(unknown[0], settings)
         raise InputError(f"{where}.{unknown[0]} is not a setting of {name}; {hint}")
 
-    arguments, resolved = {}, Resolved({"name": name})
+    arguments, resolved = {}, Resolved({"name": name}, upgrade=plugin.upgrade_settings)
     for key, setting in settings.items():
         place, value = f"{where}.{key}", given.get(key, setting.default)
         if value is dataclasses.MISSING:

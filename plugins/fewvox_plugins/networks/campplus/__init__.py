@@ -1,0 +1,1 @@
+"""CAM++ (Wang, Zheng, Chen, Cheng and Chen, Interspeech 2023) as an Equinox module."""
