@@ -10,7 +10,7 @@ import numpy as np
 import optax
 
 import fewvox
-from fewvox import Detector, Feature, Frames, Model, Scorer, Transform, kernels
+from fewvox import Detector, Feature, Frames, Model, PackedFeature, Scorer, Transform, kernels
 
 LOADS = []
 
@@ -40,6 +40,21 @@ class RandomNetwork(Feature):
         windows, real = kernels.split_windows(samples, length, 128, 80)
         spectra = jnp.log(kernels.power_spectrum(windows * np.hanning(128)) + 1e-3)
         return Frames(Frames(jax.vmap(network)(spectra), real).mean()[None], real[:1])
+
+
+class PackedSpectrum(PackedFeature):
+    """An embedding: each clip's mean log spectrum, over frames that do not overlap."""
+
+    sample_rate: int = 8000
+
+    def footprint(self, length):
+        return -(-length // 80) * 80
+
+    def extract_packed(self, samples, starts, lengths):
+        spectra = jnp.log(kernels.power_spectrum(samples.reshape(-1, 80) * np.hanning(80)) + 1e-3)
+        offsets = 80 * jnp.arange(len(spectra)) - starts[:, None]
+        owns = (offsets >= 0) & (offsets < lengths[:, None])
+        return owns @ spectra / jnp.maximum(owns.sum(1, keepdims=True), 1)
 
 
 class Pool(Transform):
@@ -120,7 +135,7 @@ class NoiseAware(Scorer):
         return scores.with_values(scores.values + snr)
 
 
-PARTS = Loudness, RandomNetwork, Pool, Whiten, Trained, Anchored, NoiseAware
+PARTS = Loudness, RandomNetwork, PackedSpectrum, Pool, Whiten, Trained, Anchored, NoiseAware
 REGISTRY = fewvox.Registry.load(PARTS)
 
 

@@ -2,12 +2,13 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import fewvox
+from fewvox.execution.progress import terminal_progress
 from fewvox_cli import options
 from fewvox_cli.printing import print_json, say
 
@@ -63,16 +64,7 @@ def working(
     """Runs a command's work, with progress on a terminal. Print results after the block."""
     with (
         with_plugins(plugins) as registry,
-        _progress_bars(shown=sys.stderr.isatty() and not quiet) as progress,
+        terminal_progress(quiet=quiet) as progress,
         fewvox.running(device=device and device.value, dask=dask, progress=progress),
     ):
         yield registry
-
-
-def _progress_bars(*, shown: bool) -> AbstractContextManager[Any]:
-    if not shown:
-        return nullcontext()
-    from rich.console import Console
-    from rich.progress import Progress
-
-    return Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)

@@ -15,6 +15,7 @@ from .core.tags import stored_as as stored_as
 from .decisions.judge import Judge as Judge
 from .decisions.judge import NoThresholdError as NoThresholdError
 from .execution.compiled import compiled as compiled
+from .execution.progress import progress_bar as progress_bar
 from .execution.running import running as running
 from .execution.toolchain import has_bfloat16 as has_bfloat16
 from .experiments.comparisons import Comparison as Comparison
@@ -41,6 +42,7 @@ from .interfaces.scorer import Scores as Scores
 from .interfaces.training import Batch as Batch
 from .interfaces.training import Batches as Batches
 from .interfaces.transform import Transform as Transform
+from .pipeline.features.archives import save_embeddings as save_embeddings
 from .pipeline.features.archives import save_frames as save_frames
 from .pipeline.features.corpus import Corpus as Corpus
 from .pipeline.preparation import extract_embeddings as extract_embeddings

@@ -20,6 +20,8 @@ JOBS = [
     ("hmvqm", WORDS, "hmmlearn"),
     ("voice", TEN, "sherpa-onnx"),
     ("phrase", WORDS, "sherpa-onnx"),
+    ("campplus", TEN, "sherpa-onnx"),
+    ("campplus", WORDS, "sherpa-onnx"),
     ("voice-neural", TEN, "sherpa-onnx"),
     ("phrase-neural", WORDS, "sherpa-onnx"),
 ]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from fewvox import Background
+from fewvox import Background, extract_embeddings, read_clips
 from fewvox.synthetic import speech_clips
 from fewvox_cli.main import main
 
@@ -37,6 +37,48 @@ def test_features_go_out_alike_as_npz_and_as_a_kaldi_archive(fewvox_command, tmp
             shape = np.fromfile(archive, "i1,<i4", 2)
             assert shape.tolist() == [(4, len(values)), (4, 26)]
             np.testing.assert_array_equal(np.fromfile(archive, "<f4", values.size), values.ravel())
+
+
+def test_features_of_several_branches_asks_which(fewvox_command):
+    status, _, message = fewvox_command("features phrase speech --output frames.npz")
+    assert status == 2
+    assert "name one with --branch: supervector, frames" in message
+    assert fewvox_command("features phrase speech --branch frames --output frames.npz")[0] == 0
+
+
+def test_embeddings_go_out_alike_as_npz_and_as_a_kaldi_archive(fewvox_command, tmp_path):
+    """The rows follow the list, though the segments of a file are decoded together."""
+    spans = [(1, 0), (0, 0), (1, 0.5)]
+    rows = [f"speech/take {take}.wav,{start},1.4" for take, start in spans]
+    (tmp_path / "list.csv").write_text("\n".join(["path,start,end", *rows]))
+    for output in ("vectors.npz", "vectors.ark"):
+        answer = fewvox_command(f"embed voice list.csv --output {output} --json")[1]
+        assert json.loads(answer) == {"output": output, "clips": 3}
+    clips = read_clips("list.csv")
+    alone = [next(extract_embeddings("voice", [clip]))[1] for clip in clips]
+    with np.load("vectors.npz") as saved, (tmp_path / "vectors.ark").open("rb") as archive:
+        assert saved["ids"].tolist() == [clip.id for clip in clips]
+        np.testing.assert_allclose(saved["embeddings"], alone, atol=1e-5)
+        for name, vector in zip(saved["ids"], saved["embeddings"], strict=True):
+            key = f"{name.replace(' ', '_')} \0BFV \4".encode() + len(vector).to_bytes(4, "little")
+            assert archive.read(len(key)) == key
+            np.testing.assert_array_equal(np.fromfile(archive, "<f4", len(vector)), vector)
+        assert not archive.read()
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("vq speech -o out.npz", "the vq model has no embedding"),
+        ("voice-neural speech -o out.npz", "name one with --branch: supervector, network"),
+        ("voice speech -o out.csv", "embeddings are written as .npz or .ark"),
+    ],
+)
+def test_embed_says_why_it_cannot(fewvox_command, tmp_path, line, cause):
+    status, _, message = fewvox_command(f"embed {line}")
+    assert status == 2
+    assert cause in message
+    assert [path.name for path in tmp_path.iterdir()] == ["speech"]
 
 
 def test_a_bad_clip_leaves_no_output(fewvox_command, tmp_path):

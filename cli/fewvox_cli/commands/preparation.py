@@ -1,4 +1,4 @@
-"""`features` and `train-background`."""
+"""`features`, `embed` and `train-background`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -9,13 +9,16 @@ import fewvox
 from fewvox_cli import options
 from fewvox_cli.context import Running
 
+Archive = Annotated[Path, Option("--output", "-o", help="A .npz file, or a Kaldi .ark.")]
+BranchName = Annotated[str | None, Option(help="The branch to use, if the recipe has several.")]
+
 
 @options.with_groups
 def features(
     recipe: options.RecipeName,
     sources: options.Sources,
-    output: Annotated[Path, Option("--output", "-o", help="A .npz file, or a Kaldi .ark.")],
-    branch: Annotated[str | None, Option(help="The branch to use; by default the first.")] = None,
+    output: Archive,
+    branch: BranchName = None,
     settings: options.Settings = None,
     pattern: options.Pattern = None,
     *,
@@ -27,6 +30,33 @@ def features(
         frames = fewvox.extract_features(loaded, sources, branch=branch, pattern=pattern)
         clips = fewvox.save_frames(frames, output)
     message = f"wrote the frames of {clips} clips to {output}"
+    run.done({"output": str(output), "clips": clips}, message)
+
+
+@options.with_groups
+def embed(
+    recipe: options.RecipeName,
+    sources: options.Sources,
+    output: Archive,
+    branch: BranchName = None,
+    background: options.BackgroundSource = None,
+    settings: options.Settings = None,
+    pattern: options.Pattern = None,
+    *,
+    run: Running,
+) -> None:
+    """Write each clip's speaker embedding."""
+    with run.working() as registry:
+        embeddings = fewvox.extract_embeddings(
+            fewvox.load_recipe(recipe, settings, registry),
+            sources,
+            branch=branch,
+            background=options.one_or_many(background),
+            pattern=pattern,
+            seed=run.seed,
+        )
+        clips = fewvox.save_embeddings(embeddings, output)
+    message = f"wrote the embeddings of {clips} clips to {output}"
     run.done({"output": str(output), "clips": clips}, message)
 
 

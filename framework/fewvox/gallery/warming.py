@@ -4,7 +4,9 @@ from collections import Counter
 from dataclasses import replace
 
 from fewvox.decisions.probes import on_telephone
+from fewvox.interfaces.feature import PackedFeature
 from fewvox.pipeline.features.corpus import Corpus
+from fewvox.pipeline.features.queues import LONGEST_SECONDS
 from fewvox.pipeline.recogniser import Recogniser
 from fewvox.synthetic import speech_clips
 
@@ -23,3 +25,7 @@ def warm_up(recogniser: Recogniser) -> None:
     }
     for text in (None, *by_size.values()):
         recogniser.score(Corpus(replace(clip, text=text) for clip in wide + narrow))
+    # A packed feature has programs for shorter rows, which only a clip on its own reaches.
+    if any(isinstance(feature, PackedFeature) for feature in recogniser.recipe.features):
+        for clip in (wide[0], replace(babble, end=LONGEST_SECONDS)):
+            recogniser.score(Corpus([clip]))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from operator import itemgetter
 from os import PathLike
 
 import numpy as np
@@ -31,11 +32,12 @@ def extract_features(
     settings: Settings = None,
     pattern: str | None = None,
 ) -> Iterator[tuple[str, np.ndarray]]:
-    """Yields each clip's id and its `[frames, dim]` features, before any transform, from the named
-    branch or else the first."""
+    """Yields each clip's id and its `[frames, dim]` features, before any transform. If the recipe
+    has several branches, name the `branch`."""
     recipe = load_recipe(recipe, settings)
-    recipe = replace(recipe, branches=(_branch(recipe, branch, recipe.branches),))
-    yield from _for_each_clip(recipe, _corpus(recipe, source, pattern), partial(_frames, recipe))
+    recipe = replace(recipe, branches=(_branch(recipe, branch, recipe.branches, "branches"),))
+    found = _for_each_clip(recipe, _corpus(recipe, source, pattern), partial(_frames, recipe))
+    yield from (named for _, named in found)
 
 
 def extract_embeddings(
@@ -48,23 +50,21 @@ def extract_embeddings(
     pattern: str | None = None,
     seed: int = 0,
 ) -> Iterator[tuple[str, np.ndarray]]:
-    """Yields each clip's id and its speaker embedding, from a model that defines `embed`.
+    """Yields each clip's id and its speaker embedding, in order, from a model that has `embed`.
 
     If several branches have one, name the `branch`. A model that learns needs a `background`,
     unless the recipe ships one. All clips are analysed in the wide band, so that they compare.
     """
     recipe = load_recipe(recipe, settings)
     able = [each for each in recipe.branches if implements(each.model, Model, "embed")]
-    if branch is None and len(able) > 1:
-        names = ", ".join(each.name for each in able)
-        raise InputError(f"{recipe.name} has several embeddings; name a branch: {names}")
-    if (chosen := _branch(recipe, branch, able or recipe.branches)) not in able:
+    if (chosen := _branch(recipe, branch, able or recipe.branches[:1], "embeddings")) not in able:
         raise InputError(f"the {chosen.table['model']['name']} model has no embedding")
     recipe, corpus = replace(recipe, branches=(chosen,)), _corpus(recipe, source, pattern)
     if background is None:
         background = Background.shipped_with(recipe) or Background(origin=recipe.name)
     states = Background.open(background, seed, pattern).branch_states(recipe, Band.WIDE)
-    yield from _for_each_clip(recipe, corpus, partial(_embeddings, recipe, states))
+    found = _for_each_clip(recipe, corpus, partial(_embeddings, recipe, states))
+    yield from (named for _, named in sorted(found, key=itemgetter(0)))
 
 
 def train_background(
@@ -92,11 +92,14 @@ def train_background(
     return Background(states=background.states, roster=background.roster)
 
 
-def _branch(recipe: Recipe, name: str | None, usual: Sequence[Branch]) -> Branch:
+def _branch(recipe: Recipe, name: str | None, offered: Sequence[Branch], what: str) -> Branch:
+    if name is None and len(offered) > 1:
+        names = ", ".join(each.name for each in offered)
+        raise InputError(f"{recipe.name} has several {what}; name one with --branch: {names}")
     branches = {branch.name: branch for branch in recipe.branches}
     if name is not None and name not in branches:
         raise InputError(f"{recipe.name} has no branch {name!r}; {suggest(name, branches)}")
-    return branches[name] if name else usual[0]
+    return branches[name] if name else offered[0]
 
 
 def _corpus(recipe: Recipe, source: Source, pattern: str | None) -> Corpus:
@@ -108,11 +111,13 @@ def _corpus(recipe: Recipe, source: Source, pattern: str | None) -> Corpus:
 
 def _for_each_clip(
     recipe: Recipe, corpus: Corpus, compute: Callable[[Corpus], Sequence[np.ndarray]]
-) -> Iterator[tuple[str, np.ndarray]]:
+) -> Iterator[tuple[int, tuple[str, np.ndarray]]]:
+    """Each clip's position, with its id and its array. The segments of a file come together."""
     clips = corpus.clips
     decode = partial(Corpus.decode, features=recipe.features, telephone=Band.WIDE)
     for chunk, found in corpus.map(partial(_if_usable, decode, compute), ahead=decode):
-        yield from ((clips[index].id, array) for index, array in zip(chunk, found, strict=False))
+        for index, array in zip(chunk, found, strict=False):
+            yield index, (clips[index].id, array)
     corpus.refuse_problems()
 
 

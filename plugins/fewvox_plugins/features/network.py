@@ -33,7 +33,7 @@ class SpeakerNetwork(PackedFeature):
     @classmethod
     def upgrade_settings(cls, settings: dict[str, Any]) -> dict[str, Any]:
         """Version 0.1 had the switch `int8` in place of `precision`."""
-        if not isinstance(settings.get("int8"), bool):
+        if settings.get("int8") not in (True, False):
             return settings
         kept = {name: value for name, value in settings.items() if name != "int8"}
         return kept if settings["int8"] else kept | {"precision": "float32"}
@@ -76,7 +76,7 @@ class SpeakerNetwork(PackedFeature):
     def extract(self, samples: Any, length: Any, *weights: Any) -> Frames:
         if not isinstance(session := weights[0], Session):
             return super().extract(samples, length, *weights)
-        seconds = np.float32([length / session.front_end.sample_rate])
+        seconds = np.array([length / session.front_end.sample_rate], np.float32)
         fields: Any = _with_lengths(session.embed(samples)[None], seconds, np), np.ones(1, bool)
         return Frames(*fields)
 

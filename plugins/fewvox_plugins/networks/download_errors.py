@@ -5,12 +5,14 @@ import ssl
 from collections.abc import Iterator
 from http import HTTPStatus
 
+from fewvox_plugins.networks.download import WrongDigest
+
 _DISK_ERRORS = errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS, errno.ENOTDIR, errno.EEXIST
 
 
 def explain_failure(error: BaseException) -> str:
-    """The cause and its remedy. The hub's client reports most causes as a file missing from its
-    cache, so this looks at the errors behind that one."""
+    """The cause and its remedy. The hub's client wraps most causes, so this looks at the errors
+    behind its own."""
     for cause in _chain(error):
         if explanation := _explain(cause):
             return explanation
@@ -21,6 +23,8 @@ def explain_failure(error: BaseException) -> str:
 def _explain(error: BaseException) -> str | None:
     from huggingface_hub.errors import OfflineModeIsEnabled
 
+    if isinstance(error, WrongDigest):
+        return "what arrived has the wrong SHA-256; try again"
     if isinstance(error, OfflineModeIsEnabled):
         return "HF_HUB_OFFLINE is set; unset it"
     if status := getattr(getattr(error, "response", None), "status_code", None):

@@ -1,20 +1,17 @@
 """From a recipe's name for a network to a file on this machine."""
 
-import hashlib
 import os
-import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
-from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fewvox import InputError
+from fewvox_plugins.networks.download import HubFile, download, sha_256
 from fewvox_plugins.networks.download_errors import explain_failure
 
 VARIABLE = "FEWVOX_NETWORK"
-TELEMETRY_SWITCHES = "ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY"
-HUB_PREFIX = "hf://"
-HUB_ADDRESS = re.compile(HUB_PREFIX + r"([\w.-]+/[\w.-]+)@([0-9a-f]{40})/(.+)")
 
 CAM_PLUS_PLUS = (
     "hf://csukuangfj/speaker-embedding-models@0743f301363dec56491a490f6d6cbc9d67f9a3bf"
@@ -31,15 +28,13 @@ class NetworkFile(NamedTuple):
     modified: int
 
     def read(self) -> bytes:
-        try:
+        with _reading(self.path):
             return self.path.read_bytes()
-        except OSError as error:
-            raise InputError(f"{self.path}: {error.strerror}") from error
 
 
 def check_name(name: str) -> None:
     """Refuses an address whose file could change under a gallery."""
-    if "://" in name and not HUB_ADDRESS.fullmatch(name):
+    if "://" in name and not HubFile.parse(name):
         raise ValueError(
             "file must be a path, or hf://OWNER/REPOSITORY@COMMIT/FILE with the commit in full"
         )
@@ -48,8 +43,8 @@ def check_name(name: str) -> None:
 def find(name: str) -> NetworkFile:
     """The file that a path or an address stands for, downloaded if need be."""
     stand_in = _stand_in(name)
-    if not stand_in and name.startswith(HUB_PREFIX):
-        return _inspect(_download(name))
+    if not stand_in and (on_hub := HubFile.parse(name)):
+        return _download(on_hub, KNOWN_DIGESTS.get(name))
     path = Path(stand_in or name).expanduser()
     if not path.is_file():
         advice = f"check {VARIABLE}" if stand_in else f"if it has moved, set {VARIABLE} to its path"
@@ -61,20 +56,6 @@ def fingerprint(name: str) -> str:
     """The named file's SHA-256. One that is known in advance needs no download."""
     known = None if _stand_in(name) else KNOWN_DIGESTS.get(name)
     return known or digest(find(name))
-
-
-def import_extra(module: str) -> Any:
-    """One of the packages that only networks need, with its telemetry off."""
-    # Each reads its switch once, as it is imported.
-    for switch in TELEMETRY_SWITCHES:
-        os.environ[switch] = "1"
-    try:
-        return import_module(module)
-    except ImportError as error:
-        raise InputError(
-            f"a speaker network needs {module}: install fewvox[neural], "
-            "or use the recipe phrase or voice, which need no network"
-        ) from error
 
 
 def _stand_in(name: str) -> str | None:
@@ -93,28 +74,30 @@ def _inspect(path: Path) -> NetworkFile:
 @cache
 def digest(file: NetworkFile) -> str:
     """The file's SHA-256."""
+    with _reading(file.path):
+        return sha_256(file.path)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        with file.path.open("rb") as stream:
-            return hashlib.file_digest(stream, "sha256").hexdigest()
+        yield
     except OSError as error:
-        raise InputError(f"{file.path}: {error.strerror}") from error
+        raise InputError(f"{path}: {error.strerror}") from error
 
 
 @cache
-def _download(address: str) -> Path:
-    hub = import_extra("huggingface_hub")
-    repository, commit, name = HUB_ADDRESS.findall(address)[0]
+def _download(file: HubFile, known: str | None) -> NetworkFile:
     try:
-        path = Path(hub.hf_hub_download(repository, name, revision=commit))
-    except Exception as error:  # Its HTTP library, and so its errors, change between releases.
+        found = _inspect(download(file, known))
+    except Exception as error:
         raise InputError(
             f"could not download the speaker network: {explain_failure(error)}, "
-            f"or fetch https://huggingface.co/{repository}/resolve/{commit}/{name} "
-            f"and set {VARIABLE} to its path"
+            f"or fetch {file.link} and set {VARIABLE} to its path"
         ) from error
-    if address in KNOWN_DIGESTS and digest(_inspect(path)) != KNOWN_DIGESTS[address]:
+    if known and digest(found) != known:
         raise InputError(
-            f"{path.resolve()}: the downloaded network has the wrong SHA-256; "
+            f"{found.path.resolve()}: the downloaded network has the wrong SHA-256; "
             "delete it and try again"
         )
-    return path
+    return found

@@ -38,9 +38,14 @@ class Session:
     def embed(self, samples: np.ndarray) -> Float[np.ndarray, " dim"]:
         """The embedding of one clip."""
         padding = max(1 << (len(samples) - 1).bit_length(), LEAST_SAMPLES) - len(samples)
-        clip = np.pad(samples, (0, padding)), np.zeros(1, np.int32), np.int32([len(samples)])
+        clip = (
+            np.pad(samples, (0, padding)),
+            np.zeros(1, np.int32),
+            np.array([len(samples)], np.int32),
+        )
         banks, [count] = map(np.asarray, compiled(_filter_banks)(self.front_end, *clip))
-        return self._session.run(None, {self._session.get_inputs()[0].name: banks[None, :count]})[0][0]
+        [given] = self._session.get_inputs()
+        return self._session.run(None, {given.name: banks[None, :count]})[0][0]
 
 
 def _filter_banks(front_end: FrontEnd, *clip: Any) -> tuple[Array, Array]:

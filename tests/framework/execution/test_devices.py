@@ -12,6 +12,7 @@ from fewvox.execution.compiled import Compiled, computing
 from fewvox.execution.context import changed
 from fewvox.registry.registry import installed
 from fewvox.synthetic import speech_clips
+from toy_network import save_campplus
 
 JOB = """
 import sys, numpy, fewvox
@@ -53,9 +54,10 @@ def test_a_missing_device_says_what_it_needs(kind, extra):
         pass
 
 
-@pytest.mark.parametrize("name", [n for n in installed().names("recipe") if "neural" not in n])
-def test_every_program_of_a_recipe_lowers_for_cuda_and_tpu(name, monkeypatch):
+@pytest.mark.parametrize("name", installed().names("recipe"))
+def test_every_program_of_a_recipe_lowers_for_cuda_and_tpu(name, monkeypatch, tmp_path):
     """Each call has an accelerator's shapes. It is exported, and ones stand in for its result."""
+    monkeypatch.setenv("FEWVOX_NETWORK", str(save_campplus(tmp_path / "network.onnx")))
     lowered = set()
 
     @computing()

@@ -39,6 +39,7 @@ JOBS = {
         *(ENROLMENT, TESTS),
     ),
     "network": lambda: (modern.recipe(feature="random-network"), ENROLMENT, TESTS),
+    "packed": lambda: (modern.recipe(feature="packed-spectrum"), ENROLMENT, TESTS),
 }
 
 

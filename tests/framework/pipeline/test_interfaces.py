@@ -167,7 +167,7 @@ def test_crops_without_speech_are_drawn_again():
 def test_a_model_with_no_embedding_says_so_and_voice_has_one():
     with pytest.raises(InputError, match="the vq model has no embedding"):
         next(fewvox.extract_embeddings("vq", TESTS))
-    with pytest.raises(InputError, match="several embeddings; name a branch"):
+    with pytest.raises(InputError, match="several embeddings; name one"):
         next(fewvox.extract_embeddings("voice-neural", TESTS))
     recipe = fewvox.load_recipe("voice")
     vectors = [vector for _, vector in fewvox.extract_embeddings(recipe, TESTS)]

@@ -59,8 +59,9 @@ def _calls(requests: Iterable[Request], job_frames: int) -> Iterator[Call]:
 
 
 def _queue_for(feature: Feature, job_frames: int) -> Queue:
-    packs = isinstance(feature, PackedFeature) and feature.traceable
-    return (PackingQueue if packs else BucketQueue)(feature, _weights(feature), job_frames)
+    if isinstance(feature, PackedFeature) and feature.traceable:
+        return PackingQueue(feature, _weights(feature))
+    return BucketQueue(feature, _weights(feature), job_frames)
 
 
 def _weights(feature: Feature) -> tuple:

@@ -34,9 +34,10 @@ class _Row:
 class PackingQueue(Queue):
     """Puts each piece in the first row that has room for it."""
 
-    def __init__(self, feature: PackedFeature, weights: tuple, job_frames: int) -> None:
-        super().__init__(feature, weights, job_frames)
-        self._program, self._room = self._program_for(ROW_FRAMES[-1]), self.samples_in(ROW_FRAMES[-1])
+    def __init__(self, feature: PackedFeature, weights: tuple) -> None:
+        super().__init__(feature, weights)
+        self._program = self._program_for(ROW_FRAMES[-1])
+        self._room = self.samples_in(ROW_FRAMES[-1])
         self._rows: list[_Row] = []
 
     def add(self, piece: Piece) -> Iterator[Call]:

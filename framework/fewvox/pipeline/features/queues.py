@@ -34,10 +34,10 @@ Call = Callable[[], Extracted]
 
 
 class Queue(ABC):
-    """The pieces that wait for one feature, in a job of roughly `job_frames` frames."""
+    """The pieces that wait for one feature."""
 
-    def __init__(self, feature: Any, weights: tuple, job_frames: int) -> None:
-        self.feature, self.weights, self.job_frames = feature, weights, job_frames
+    def __init__(self, feature: Any, weights: tuple) -> None:
+        self.feature, self.weights = feature, weights
         self.rate: int = feature.sample_rate
 
     @abstractmethod
@@ -53,10 +53,12 @@ class Queue(ABC):
 
 
 class BucketQueue(Queue):
-    """Gives each piece a row of its own, padded to one of a few lengths."""
+    """Gives each piece a row of its own, padded to one of a few lengths that suit a job of
+    roughly `job_frames` frames."""
 
     def __init__(self, feature: Feature, weights: tuple, job_frames: int) -> None:
-        super().__init__(feature, weights, job_frames)
+        super().__init__(feature, weights)
+        self._job_frames = job_frames
         self._batching, self._is_traced = current_batching(), feature.traceable
         self._buckets: dict[int, tuple[Program, list[Piece]]] = {}
 
@@ -65,7 +67,7 @@ class BucketQueue(Queue):
             yield partial(self._run_untraced, piece)
             return
         frames = -(-len(piece.samples) * FRAME_RATE // self.rate)
-        frames = self._batching.padded(frames, BUCKETS, self.job_frames)
+        frames = self._batching.padded(frames, BUCKETS, self._job_frames)
         if frames not in self._buckets:
             program = Program(self.feature, "extract", _extract_rows, frames, BLOCK_FRAMES)
             self._buckets[frames] = program, []

@@ -39,7 +39,7 @@ def override(table: Table, key: str, value: Any, registry: Registry) -> Table:
         owners, path = [branches[path[0]]], path[1:]
     elif path[0] in ("feature", "transforms", "model") and branches:
         owners = list(branches.values())
-        owners = [branch for branch in owners if _has(branch, path, registry)] or owners
+        owners = [branch for branch in owners if _has(branch, path, value, registry)] or owners
     if path[0] in ("scorers", "transforms") and path[2:]:
         owners, path = _steps([owner.get(path[0], []) for owner in owners], *path[:2]), path[2:]
     for owner in owners:
@@ -47,11 +47,13 @@ def override(table: Table, key: str, value: Any, registry: Registry) -> Table:
     return table
 
 
-def _has(branch: Table, path: list[str], registry: Registry) -> bool:
+def _has(branch: Table, path: list[str], value: Any, registry: Registry) -> bool:
     kind, *rest = path
     if kind == "transforms" or not rest:
         return False
-    return rest[0] in settings_of(registry.get(kind, branch[kind]["name"]))
+    plugin, name = registry.get(kind, branch[kind]["name"]), rest[0]
+    was_renamed = name not in plugin.upgrade_settings(branch[kind] | {name: value})
+    return name in settings_of(plugin) or was_renamed
 
 
 def _steps(chains: list[list[Table]], kind: str, label: str) -> list[Table]:

@@ -1,20 +1,28 @@
 """The front of CAM++: a 2-D residual network, then a time-delay layer at half the frame rate."""
 
-from jax.experimental.xla_metadata import set_xla_metadata
-import numpy as np
 from functools import partial
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float
+import numpy as np
+from jax.experimental.xla_metadata import set_xla_metadata
+from jaxtyping import Array, Float, Shaped
 
-from fewvox_plugins.networks.campplus.convolutions import Kernel, Maps, convolve, join_bands, split_bands, winograd
+from fewvox_plugins.networks.campplus.convolutions import (
+    Kernel,
+    Maps,
+    convolve,
+    join_bands,
+    split_bands,
+    winograd,
+)
 
 CPU_TILE_FRAMES = 512
 """A CPU takes a row in overlapping tiles, whose maps stay in its cache."""
 
-Mask = Bool[Array, "frames 1"]
+Mask = Shaped[Array, "frames 1"]
+"""True or 1 for the real frames. A layer whose output is shorter uses the middle."""
 
 
 class Convolution(eqx.Module):
@@ -45,7 +53,8 @@ class ResidualBlock(eqx.Module):
 
     def __call__(self, maps: Maps, mask: Mask, on_cpu: bool) -> Maps:
         residual = (self.shortcut(maps) if self.shortcut else maps)[:, 2:-2]
-        return self.second.activated(self.first.activated(maps, mask, on_cpu), mask, on_cpu, residual)
+        hidden = self.first.activated(maps, mask, on_cpu)
+        return self.second.activated(hidden, mask, on_cpu, residual)
 
 
 class Head(eqx.Module):
@@ -86,7 +95,7 @@ class Head(eqx.Module):
         step = -(-frames // (2 * tiles)) * 2
         taken = step * np.arange(tiles)[:, None] + np.arange(step + 2 * self._reach)
         cut = [part.at[taken].get(mode="clip") for part in (banks, mask.astype(banks.dtype))]
-        outputs = jax.lax.map(lambda tile: self.without_edges(*tile, on_cpu=True), cut)
+        outputs = jax.lax.map(lambda tile: self.without_edges(tile[0], tile[1], on_cpu=True), cut)
         return outputs.reshape(-1, outputs.shape[-1])[: frames // 2]
 
 

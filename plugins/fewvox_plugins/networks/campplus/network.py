@@ -1,5 +1,6 @@
 """CAM++: densely connected time-delay layers with context-aware masks, and statistics pooling."""
 
+from functools import partial
 from typing import NamedTuple, Self
 
 import equinox as eqx
@@ -75,7 +76,6 @@ class MaskedDelay(eqx.Module):
     excite: Linear
     dilation: int = eqx.field(static=True)
 
-    @jax.jit(static_argnums=3)  # Its shapes are the same in every layer, so it is traced once.
     def __call__(self, values: Values, segments: Segments, operands: DTypeLike) -> Values:
         before, now, after = jnp.split(_product(values, self.taps, operands), 3, axis=1)
         step = self.dilation
@@ -88,18 +88,26 @@ class MaskedDelay(eqx.Module):
 class DenseBlock(eqx.Module):
     """Layers that each see the outputs of all before them, then a transition to fewer channels."""
 
-    layers: tuple[tuple[Preactivated, MaskedDelay], ...]
+    bottlenecks: tuple[Preactivated, ...]
+    delays: MaskedDelay
+    """Those of all the layers, stacked along a leading axis."""
     transition: Preactivated
 
     def __call__(self, values: Values, segments: Segments, operands: DTypeLike) -> Values:
-        # Each layer writes its channels in place, where concatenating would copy the rest.
-        width = values.shape[1]
-        values = jnp.pad(values, ((0, 0), (0, len(self.transition.scale) - width)))
-        for bottleneck, delay in self.layers:
-            hidden = jnp.maximum(bottleneck(values[:, :width], operands), 0) * segments.mask
+        """The layers run as a loop, since a program of 52 is slow to compile and to load. Each
+        writes its channels in place, where concatenating would copy the rest."""
+        bottlenecks = [partial(_on_first_channels, each, operands) for each in self.bottlenecks]
+        width, growth = values.shape[1], self.delays.excite.bias.shape[1]
+
+        @jax.checkpoint  # Or else a gradient would keep every branch's inputs for every layer.
+        def grow(values: Values, layer: tuple[Array, MaskedDelay]) -> tuple[Values, None]:
+            index, delay = layer
+            hidden = jnp.maximum(jax.lax.switch(index, bottlenecks, values), 0) * segments.mask
             grown = delay(hidden, segments, operands)
-            values = jax.lax.dynamic_update_slice(values, grown, (0, width))
-            width += grown.shape[1]
+            return jax.lax.dynamic_update_slice(values, grown, (0, width + index * growth)), None
+
+        values = jnp.pad(values, ((0, 0), (0, growth * len(bottlenecks))))
+        values, _ = jax.lax.scan(grow, values, (jnp.arange(len(bottlenecks)), self.delays))
         return self.transition(values, operands)
 
 
@@ -132,6 +140,10 @@ class CamPlusPlus(eqx.Module):
         variances = layout.means(jnp.square(values - means[layout.clip])) * counts / (counts - 1)
         deviations = jnp.sqrt(jnp.maximum(variances + self.variance_offset, LEAST_VARIANCE))
         return jnp.concatenate([means, deviations], axis=1)
+
+
+def _on_first_channels(layer: Preactivated, operands: DTypeLike, values: Values) -> Values:
+    return layer(values[:, : len(layer.scale)], operands)
 
 
 def _product(values: Array, weight: Array, operands: DTypeLike) -> Array:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import jax
 import numpy as np
 
 from fewvox_plugins.networks.campplus.head import Convolution, Head, ResidualBlock
@@ -76,7 +77,11 @@ def _dense_block(nodes: Operators, width: int, dilation: int, is_last: bool) -> 
         delay = _masked_delay(nodes, len(bottleneck.linear.bias), dilation)
         layers.append((bottleneck, delay))
         width += len(delay.excite.bias)
-    return DenseBlock(tuple(layers), _preactivated(nodes, width, normalised=is_last))
+    if len({(delay.taps.shape, delay.squeeze.weight.shape) for _, delay in layers}) != 1:
+        raise Mismatch("one of its three dense blocks is missing, or has layers of unequal sizes")
+    bottlenecks, delays = zip(*layers, strict=True)
+    stacked = jax.tree.map(lambda *weights: np.stack(weights), *delays)
+    return DenseBlock(bottlenecks, stacked, _preactivated(nodes, width, normalised=is_last))
 
 
 def _masked_delay(nodes: Operators, width: int, dilation: int) -> MaskedDelay:
