@@ -51,7 +51,7 @@ def test_every_clip_arrives_whole_and_apart(batching, count, longest):
 
 
 @pytest.mark.parametrize(
-    ("lengths", "row"), [([317], 320), ([318], 1024), ([500, 500], 1024), ([20] * 49, 2048)]
+    ("lengths", "row"), [([337], 340), ([338], 1020), ([500, 500], 1020), ([20] * 49, 2040)]
 )
 def test_a_small_job_gets_the_shortest_row_that_holds_it(lengths, row):
     assert {pieces[0, 3] for pieces in witnessed(lengths)} == {row}
@@ -62,7 +62,7 @@ def test_rows_of_mixed_lengths_are_nearly_full(monkeypatch):
     monkeypatch.setattr(packing.PackingQueue, "_run", lambda *a: rows.extend(a[2]) or run(*a))
     lengths = np.random.default_rng(0).integers(50, 1000, 400)
     witnessed(lengths)
-    assert lengths.sum() / (2048 * len(rows)) > 0.92
+    assert lengths.sum() / (2040 * len(rows)) > 0.92
 
 
 @pytest.mark.parametrize("gap", [-1, 3000])

@@ -15,7 +15,7 @@ from fewvox.interfaces.plugin import calling
 from fewvox.pipeline.features.frames import Checked, checked, unpad
 from fewvox.pipeline.features.queues import Call, Extracted, Piece, Queue
 
-ROW_FRAMES = (320, 1024, 2048)
+ROW_FRAMES = (340, 1020, 2040)
 """The shorter rows answer a job of a clip or two sooner. Each length is a program to compile."""
 ROW_CLIPS = 48
 SPARE_ROWS = 4

@@ -18,8 +18,9 @@ from fewvox_plugins.networks.campplus.convolutions import (
     winograd,
 )
 
-CPU_TILE_FRAMES = 512
-"""A CPU takes a row in overlapping tiles, whose maps stay in its cache."""
+CPU_TILE_FRAMES = 340
+"""A CPU takes a row in overlapping tiles, whose maps stay in its cache. This divides each of the
+pipeline's rows, so that all run the same kernels and round alike."""
 
 Mask = Shaped[Array, "frames 1"]
 """True or 1 for the real frames. A layer whose output is shorter uses the middle."""

@@ -53,7 +53,8 @@ class Segments(NamedTuple):
     @classmethod
     def of(cls, layout: Layout) -> Self:
         counts = -(-layout.counts // SEGMENT_FRAMES)
-        most = len(counts) + len(layout.clip) // SEGMENT_FRAMES
+        # Rounded up, so that rows of each length run the same kernels and round alike.
+        most = 1 << (len(counts) + len(layout.clip) // SEGMENT_FRAMES).bit_length()
         segments = Layout.of(jnp.cumsum(counts) - counts, counts, most)
         of_frame = segments.starts[layout.clip] + layout.position // SEGMENT_FRAMES
         whole = jnp.maximum(layout.counts, 1)[segments.clip]
