@@ -128,6 +128,12 @@ class Corpus:
             utterances.append(Utterance(clip.speaker, clip.text, seconds, frames, qualities))
         return utterances
 
+    def extract_spoken(self, features: Sequence[Feature], band: Band) -> dict[int, Utterance]:
+        """Internal: `extract` of the clips that can be used, by position."""
+        self.decode(features, band)
+        usable = [index for index, facts in enumerate(self.facts) if facts]
+        return dict(zip(usable, self.subset(usable).extract(features, band), strict=True))
+
     def utterances(self, features: Sequence[Feature], telephone: Band | bool) -> list[Utterance]:
         """Every clip's frames in one band. Raises `InputError` if any clip cannot be used."""
         return [each.on_host() for each in self.extract(features, Band(telephone))]

@@ -28,10 +28,7 @@ def augmented(
                 sample_rate=audio.sample_rate,
             )
         )
-    utterances = []
+    utterances: list[Utterance] = []
     for pieces in augmentation.variants(originals, seed, band):
-        variant = Corpus(pieces, corpus.detector)
-        variant.decode([feature], band)
-        spoken = variant.subset(index for index, facts in enumerate(variant.facts) if facts)
-        utterances += spoken.extract([feature], band)
+        utterances += Corpus(pieces, corpus.detector).extract_spoken([feature], band).values()
     return utterances

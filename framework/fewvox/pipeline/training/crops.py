@@ -68,11 +68,8 @@ class Crops(Batches):
                 break
             drawn = [self._crop(classes[row], seconds, random) for row in rows]
             sources[rows], crops = zip(*drawn, strict=True)
-            corpus = Corpus(crops, self._detector)
-            corpus.decode([self._feature], self._band)
-            spoken = [place for place, facts in enumerate(corpus.facts) if facts]
-            clips = corpus.subset(spoken).extract([self._feature], self._band)
-            frames = transformed(self._transforms, [clip.frames[0] for clip in clips])
+            spoken = Corpus(crops, self._detector).extract_spoken([self._feature], self._band)
+            frames = transformed(self._transforms, [clip.frames[0] for clip in spoken.values()])
             found |= {
                 rows[place]: own for place, own in zip(spoken, frames, strict=True) if len(own)
             }
