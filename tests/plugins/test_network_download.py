@@ -195,9 +195,16 @@ def test_a_python_program_shows_the_bar_on_a_terminal(hub):
 def test_what_arrives_with_another_hash_is_not_kept(hub, address):
     """The default's hash is known, and any other is the one that the hub lists."""
     hub.file = hub.file if address != ADDRESS else hub.file[::-1]
-    with pytest.raises(InputError, match="wrong SHA-256; try again"):
+    with pytest.raises(InputError, match="wrong size or SHA-256; try again"):
         fetch(address)
     assert not [path for path in hub.cache.glob("models*/**/*") if path.is_file()]
+
+
+def test_a_file_with_no_listed_hash_must_have_its_listed_size(hub, monkeypatch):
+    listed = Mock(size=len(hub.file) + 1, etag="git")
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", lambda url: listed)
+    with pytest.raises(InputError, match="wrong size"):
+        fetch(ADDRESS)
 
 
 def test_a_default_that_is_damaged_in_the_cache_is_refused(hub, monkeypatch):

@@ -23,7 +23,8 @@ class Program:
     """A step that calls the plugin's `method`, on rows of `row_frames` frames.
 
     A CPU takes `block_frames` at a time. `row_floats` is the most memory that a row is known to
-    need, which may limit an accelerator's call.
+    need, which may limit an accelerator's call. With `heavy`, a block is long enough to be a call
+    of its own, so that a few rows keep all the cores busy.
     """
 
     def __init__(
@@ -34,11 +35,14 @@ class Program:
         row_frames: int,
         block_frames: int,
         row_floats: int = 0,
+        heavy: bool = False,
     ) -> None:
         self.plugin, self.method = plugin, method
         self.row_frames, self.row_floats = row_frames, row_floats
         self._step, self._batching, self._devices = step, current_batching(), current_devices()
         self.most_rows, self._block = self._batching.call(row_frames, block_frames, row_floats)
+        if heavy and self._block:
+            self.most_rows = self._block
         self._functions: dict[tuple, Compiled] = {}
 
     def rows(self, count: int) -> int:

@@ -18,7 +18,7 @@ _ADDRESS = re.compile(r"hf://([\w.-]+/[\w.-]+)@([0-9a-f]{40})/([^\\:]+)")
 _SHA_256 = re.compile("[0-9a-f]{64}")
 
 
-class WrongDigest(Exception):
+class WrongFile(Exception):
     """The file that arrived is not the one that was asked for."""
 
 
@@ -67,9 +67,10 @@ def download(file: HubFile, digest: str | None) -> Path:
             for each in (partial, path):
                 each.parent.mkdir(parents=True, exist_ok=True)
             _complete(url, partial, listed.size, advance)
-            if digest and sha_256(partial) != digest:
+            is_whole = listed.size in (None, partial.stat().st_size)
+            if not is_whole or (digest and sha_256(partial) != digest):
                 partial.unlink()
-                raise WrongDigest
+                raise WrongFile
             partial.replace(path)
     return path
 

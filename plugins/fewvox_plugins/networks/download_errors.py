@@ -5,7 +5,7 @@ import ssl
 from collections.abc import Iterator
 from http import HTTPStatus
 
-from fewvox_plugins.networks.download import WrongDigest
+from fewvox_plugins.networks.download import WrongFile
 
 _DISK_ERRORS = errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS, errno.ENOTDIR, errno.EEXIST
 
@@ -23,8 +23,8 @@ def explain_failure(error: BaseException) -> str:
 def _explain(error: BaseException) -> str | None:
     from huggingface_hub.errors import OfflineModeIsEnabled
 
-    if isinstance(error, WrongDigest):
-        return "what arrived has the wrong SHA-256; try again"
+    if isinstance(error, WrongFile):
+        return "what arrived has the wrong size or SHA-256; try again"
     if isinstance(error, OfflineModeIsEnabled):
         return "HF_HUB_OFFLINE is set; unset it"
     if status := getattr(getattr(error, "response", None), "status_code", None):

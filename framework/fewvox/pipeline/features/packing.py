@@ -18,7 +18,7 @@ from fewvox.pipeline.features.queues import Call, Extracted, Piece, Queue
 ROW_FRAMES = (340, 1020, 2040)
 """The shorter rows answer a job of a clip or two sooner. Each length is a program to compile."""
 ROW_CLIPS = 48
-SPARE_ROWS = 4
+SPARE_ROWS = 5
 """So many rows stay open after a call, for later clips to fill."""
 FRAME_FLOATS = 8192
 """A guess at a network's activations, which bounds an accelerator's call."""
@@ -71,7 +71,9 @@ class PackingQueue(Queue):
 
     def _program_for(self, frames: int) -> Program:
         floats = frames * FRAME_FLOATS
-        return Program(self.feature, "extract_packed", _extract_rows, frames, frames, floats)
+        return Program(
+            self.feature, "extract_packed", _extract_rows, frames, frames, floats, heavy=True
+        )
 
     def _next_call(self, program: Program) -> Call:
         rows, self._rows = self._rows[: program.most_rows], self._rows[program.most_rows :]
