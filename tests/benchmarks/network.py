@@ -53,12 +53,7 @@ def throughput():
     for name, (low, high) in spans.items():
         lengths = (16000 * rng.uniform(low, high, int(2 * total / (low + high)))).astype(int)
         jobs[name] = [speech[rng.integers(len(speech) - n) :][:n] for n in lengths]
-    # Before JAX has threads, since the peer forks.
-    theirs = {
-        name: seconds_of(lambda c=clips: peers.in_parallel(peers.embedding, c[:2000]), 1)[0]
-        / sum(map(len, clips[:2000]))
-        for name, clips in jobs.items()
-    }
+    peers.embedding(speech[:16000])  # Its processes inherit the loaded network.
     best, (defined, executed) = ceiling(), operations(feature.load().campplus)
     print(
         f"\n{jax.devices()[0].device_kind}: one large float32 product runs at {best:.0f} GFLOP/s."
@@ -69,7 +64,12 @@ def throughput():
         found = embed(feature, clips)
         pace = sum(map(len, clips)) / 16000 / seconds_of(lambda c=clips: embed(feature, c))[0]
         share = 100 * pace * (executed if is_cpu else defined) / 1e9 / best
-        peer = 1 / 16000 / theirs[name]
+        some = clips[:2000]
+        peer = (
+            sum(map(len, some))
+            / 16000
+            / seconds_of(lambda c=some: peers.in_parallel(peers.embedding, c), 1)[0]
+        )
         row(name, round(pace), round(peer), f"{pace / peer:.1f}×", round(share))
     with fewvox.running(device="cpu"):
         exact = embed(SpeakerNetwork(precision="float32"), clips[:20])

@@ -55,11 +55,12 @@ class FeatureSuite(Suite):
         _extract(self.feature, [tiny, 0 * word, 0 * word + SPEECH_LEVEL])
 
     def padding(self) -> None:
+        """The clip is also alone this time, which tests a packed feature's masks."""
         with suite.more_padding():
             [stretched] = _extract(self.feature, self._audio[:1])
         require(
             agree(self._frames[0], stretched),
-            f"{self.method} changes with the zeros after the clip; mask the frames past `length`, "
+            f"{self.method} changes with what follows the clip; mask the frames past `length`, "
             "and leave them out of any mean",
         )
 

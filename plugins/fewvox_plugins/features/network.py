@@ -68,9 +68,9 @@ class SpeakerNetwork(PackedFeature):
         *weights: Any,
     ) -> Float[Array, "clips dim"]:
         [(front_end, campplus)] = weights
-        is_halved = has_bfloat16() if self.precision == "auto" else self.precision == "bfloat16"
+        uses_bfloat16 = has_bfloat16() if self.precision == "auto" else self.precision == "bfloat16"
         banks, layout = front_end(samples, starts, lengths)
-        embeddings = campplus(banks, layout, jnp.bfloat16 if is_halved else jnp.float32)
+        embeddings = campplus(banks, layout, jnp.bfloat16 if uses_bfloat16 else jnp.float32)
         return _with_lengths(embeddings, lengths / front_end.sample_rate, jnp)
 
     def extract(self, samples: Any, length: Any, *weights: Any) -> Frames:

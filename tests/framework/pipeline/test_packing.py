@@ -11,6 +11,8 @@ from fewvox.execution.batching import AcceleratorBatching
 from fewvox.execution.context import changed
 from fewvox.pipeline.features import packing
 from fewvox.pipeline.features.extraction import Request, extract
+from fewvox.testing import assert_conforms
+from modern import PackedSpectrum
 
 GAP = 3
 
@@ -78,3 +80,12 @@ def test_a_vector_is_needed_for_each_clip():
 
     with pytest.raises(PluginError, match=r"Pooled\.extract_packed .* one vector for each clip"):
         witnessed([100], Pooled())
+
+
+def test_the_conformance_suite_notices_clips_that_hear_their_neighbours():
+    class Leaky(PackedSpectrum):
+        def extract_packed(self, samples, starts, lengths):
+            return super().extract_packed(samples / samples.std(), starts, lengths)
+
+    with pytest.raises(AssertionError, match="padding"):
+        assert_conforms(Leaky)
