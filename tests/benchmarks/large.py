@@ -13,6 +13,7 @@ from harness import CORES, header, row, run_chosen, seconds_of
 from threadpoolctl import threadpool_limits
 
 import fewvox
+from fewvox.core.parallel import on_threads
 from fewvox.execution.devices import Resident
 from fewvox.kernels import Codebook, Mixture
 from fewvox.pipeline.features.entries import Utterance
@@ -25,10 +26,18 @@ rng = np.random.default_rng(0)
 
 
 def ceiling():
-    """GFLOP/s of one large float32 matrix product."""
-    square, product = jax.numpy.ones((3072, 3072)), jax.jit(jax.numpy.matmul)
-    product(square, square).block_until_ready()
-    return 2 * 3072**3 / seconds_of(lambda: product(square, square).block_until_ready(), 5)[0] / 1e9
+    """GFLOP/s of float32 matrix products, at the best of a few sizes, with every core busy."""
+
+    def pace(size, count=6):
+        square, product = jax.numpy.ones((size, size)), jax.jit(jax.numpy.matmul)
+
+        def multiply(_):
+            product(square, square).block_until_ready()
+
+        seconds, _ = seconds_of(lambda: list(on_threads(multiply, range(count * CORES))), 5)
+        return count * CORES * 2 * size**3 / seconds / 1e9
+
+    return max(map(pace, (768, 1024, 2048) if jax.default_backend() == "cpu" else (8192,)))
 
 
 def scikit_scores(place):

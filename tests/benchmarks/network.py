@@ -47,8 +47,14 @@ def throughput():
     speech = np.concatenate(
         peers.of_each_clip(np.asarray, peers.read_manifest(SPEECH / "read/test-10s.csv"))
     )
-    rng, total = np.random.default_rng(0), 600 if is_cpu else 40_000
-    spans = {"0.3 to 1.5": (0.3, 1.5), "2": (2, 2), "1 to 10": (1, 10), "7": (7, 7)}
+    rng, total = np.random.default_rng(0), 1200 if is_cpu else 40_000
+    spans = {
+        "0.3 to 1.5": (0.3, 1.5),
+        "2": (2, 2),
+        "1 to 10": (1, 10),
+        "7": (7, 7),
+        "8.2": (8.2, 8.2),
+    }
     jobs = {}
     for name, (low, high) in spans.items():
         lengths = (16000 * rng.uniform(low, high, int(2 * total / (low + high)))).astype(int)
@@ -82,7 +88,7 @@ def compiling():
     """A first run less a second, of a job for each length of row, with one cache."""
     header("`embed` of", "First run, s", "Second run, s")
     with empty_cache(), tempfile.TemporaryDirectory() as folder:
-        for end in (2, 8, 30):
+        for end in (2, 8, 50):
             Path(folder, "list.csv").write_text(
                 f"path,start,end\n{SPEECH}/read/test/121.flac,0,{end}"
             )

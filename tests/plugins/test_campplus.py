@@ -157,7 +157,7 @@ def test_it_is_sharded_over_devices_and_needs_no_onnxruntime(toy, tmp_path):
 def test_the_pretrained_network_lowers_for_cuda_and_tpu(pretrained, precision):
     feature = SpeakerNetwork(pretrained.file, precision)
     extract = jax.vmap(lambda *arguments: feature.extract_packed(*arguments), (0, 0, 0, None))
-    rows = np.zeros((8, 326_400), "f"), *np.zeros((2, 8, 48), "i")
+    rows = np.zeros((8, 652_800), "f"), *np.zeros((2, 8, 96), "i")
     exported = jax.export.export(jax.jit(extract), platforms=["cuda", "tpu"])(*rows, feature.load())
     text = exported.mlir_module()
     assert ("bf16" in text) == (precision == "bfloat16")

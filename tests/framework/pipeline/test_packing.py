@@ -53,9 +53,10 @@ def test_every_clip_arrives_whole_and_apart(batching, count, longest):
 
 
 @pytest.mark.parametrize(
-    ("lengths", "row"), [([337], 340), ([338], 1020), ([500, 500], 1020), ([20] * 49, 2040)]
+    ("lengths", "row"),
+    [([337], 340), ([338], 1020), ([300] * 5, 340), ([600] * 3, 1020), ([600] * 5, 4080)],
 )
-def test_a_small_job_gets_the_shortest_row_that_holds_it(lengths, row):
+def test_a_small_job_gets_the_rows_that_are_least_work(lengths, row):
     assert {pieces[0, 3] for pieces in witnessed(lengths)} == {row}
 
 
@@ -64,10 +65,10 @@ def test_rows_of_mixed_lengths_are_nearly_full(monkeypatch):
     monkeypatch.setattr(packing.PackingQueue, "_run", lambda *a: rows.extend(a[2]) or run(*a))
     lengths = np.random.default_rng(0).integers(50, 1000, 400)
     witnessed(lengths)
-    assert lengths.sum() / (2040 * len(rows)) > 0.92
+    assert lengths.sum() / (packing.ROW_FRAMES * len(rows)) > 0.95
 
 
-@pytest.mark.parametrize("gap", [-1, 3000])
+@pytest.mark.parametrize("gap", [-1, 5000])
 def test_an_impossible_footprint_is_named(gap):
     with pytest.raises(PluginError, match=r"Witness\.footprint gave"):
         witnessed([100], Witness(gap=gap))

@@ -15,10 +15,12 @@ from fewvox.interfaces.plugin import calling
 from fewvox.pipeline.features.frames import Checked, checked, unpad
 from fewvox.pipeline.features.queues import Call, Extracted, Piece, Queue
 
-ROW_FRAMES = (340, 1020, 2040)
-"""The shorter rows answer a job of a clip or two sooner. Each length is a program to compile."""
-ROW_CLIPS = 48
-SPARE_ROWS = 5
+ROW_FRAMES = 4080
+"""Long enough that a row of clips of any one length is four fifths full."""
+SHORT_ROW_FRAMES = (340, 1020)
+"""These answer a job of a few clips sooner. Each length is a program to compile."""
+ROW_CLIPS = 96
+SPARE_ROWS = 3
 """So many rows stay open after a call, for later clips to fill."""
 FRAME_FLOATS = 8192
 """A guess at a network's activations, which bounds an accelerator's call."""
@@ -32,32 +34,46 @@ class _Row:
 
 
 class PackingQueue(Queue):
-    """Puts each piece in the first row that has room for it."""
+    """Lays pieces end to end, each in the first row that has room for it."""
 
     def __init__(self, feature: PackedFeature, weights: tuple) -> None:
         super().__init__(feature, weights)
-        self._program = self._program_for(ROW_FRAMES[-1])
-        self._room = self.samples_in(ROW_FRAMES[-1])
+        self._program = self._program_for(ROW_FRAMES)
+        self._room = self.samples_in(ROW_FRAMES)
         self._rows: list[_Row] = []
 
     def add(self, piece: Piece) -> Iterator[Call]:
-        needed = self._footprint(len(piece.samples))
-        with_room = (row for row in self._rows if row.used + needed <= self._room)
-        if not (row := next((row for row in with_room if len(row.pieces) < ROW_CLIPS), None)):
-            self._rows.append(row := _Row())
-        row.pieces.append(piece)
-        row.starts.append(row.used)
-        row.used += needed
+        self._place(piece, self._rows, ROW_FRAMES)
         if len(self._rows) == self._program.most_rows + SPARE_ROWS:
             yield self._next_call(self._program)
 
     def flush(self) -> Iterator[Call]:
-        program = self._program
-        if len(self._rows) == 1:
-            enough = (each for each in ROW_FRAMES if self.samples_in(each) >= self._rows[0].used)
-            program = self._program_for(next(enough))
+        program = self._shorten() if len(self._rows) == 1 else self._program
         while self._rows:
             yield self._next_call(program)
+
+    def _place(self, piece: Piece, rows: list[_Row], frames: int) -> None:
+        needed = self._footprint(len(piece.samples))
+        latest = self.samples_in(frames) - needed
+        with_room = (row for row in rows if row.used <= latest and len(row.pieces) < ROW_CLIPS)
+        if not (row := next(with_room, None)):
+            rows.append(row := _Row())
+        row.pieces.append(piece)
+        row.starts.append(row.used)
+        row.used += needed
+
+    def _shorten(self) -> Program:
+        """Moves a job of one row to short rows if that is less work, and returns its program."""
+        layouts = {ROW_FRAMES: self._rows}
+        for frames in SHORT_ROW_FRAMES:
+            rows: list[_Row] = []
+            for piece in self._rows[0].pieces:
+                self._place(piece, rows, frames)
+            if all(row.used <= self.samples_in(frames) for row in rows):
+                layouts[frames] = rows
+        best = min(sorted(layouts), key=lambda frames: frames * len(layouts[frames]))
+        self._rows = layouts[best]
+        return self._program_for(best)
 
     def _footprint(self, length: int) -> int:
         with calling(self.feature, "footprint"):
