@@ -5,6 +5,7 @@ import math
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 import soxr
@@ -22,16 +23,19 @@ SPEECH_LEVEL = 0.05
 """The RMS of the active speech in conditioned audio."""
 
 MARGIN_SECONDS = 0.3
-"""The silence kept on each side of speech."""
+"""The silence kept on each side of speech, unless a detector has a margin of its own."""
 
-_MARGIN = round(MARGIN_SECONDS / BLOCK_SECONDS)
 _SHORTEST_CONSTANT_RUN = 8
 _SIGNATURE_SAMPLES, _SIGNATURE_RANKS = 256, 12
 
 
-Detect = Callable[[np.ndarray, int], np.ndarray]
-"""From mono samples and their rate to the start and end of each stretch of speech, in seconds,
-as `Detector.detect` gives them."""
+class Detect(NamedTuple):
+    """A detector, as conditioning needs it."""
+
+    spans: Callable[[np.ndarray, int], np.ndarray]
+    """From mono samples and their rate to the start and end of each stretch of speech, in seconds,
+    as `Detector.detect` gives them."""
+    margin_seconds: float = MARGIN_SECONDS
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,11 +105,12 @@ def condition_cut(cut: GatheredCut, rate: int, detect: Detect | None) -> Audio:
     samples = decoded[(first := _constant_run(decoded)) :]
     samples = samples[: len(samples) - _constant_run(samples[::-1])]
     samples -= np.add.reduce(samples) / max(len(samples), 1)
-    spans = detect(samples, rate) if detect and len(samples) else None
+    spans = detect.spans(samples, rate) if detect and len(samples) else None
     activity, glance = find_speech(samples, rate, spans)
     narrowband = cut.is_narrowband or is_narrowband(samples, rate, activity, glance)
     block = round(BLOCK_SECONDS * rate)
-    samples = _shorten_silences(samples, activity.blocks, block)
+    margin = round((detect.margin_seconds if detect else MARGIN_SECONDS) / BLOCK_SECONDS)
+    samples = _shorten_silences(samples, activity.blocks, block, margin)
     samples *= SPEECH_LEVEL / activity.level
     return Audio(
         # A view would keep all the trimmed silence alive.
@@ -147,11 +152,13 @@ def _constant_run(samples: np.ndarray) -> int:
     return len(samples)
 
 
-def _shorten_silences(samples: np.ndarray, active: np.ndarray, block: int) -> np.ndarray:
+def _shorten_silences(
+    samples: np.ndarray, active: np.ndarray, block: int, margin: int
+) -> np.ndarray:
     """Keep a margin around the active blocks, moving later speech back over what is dropped."""
-    gaps = (active[1:] - active[:-1] > 2 * _MARGIN + 1).nonzero()[0].tolist()
-    starts = [max(int(active[i + 1]) - _MARGIN, 0) * block for i in [-1, *gaps]]
-    stops = [(int(active[i]) + 1 + _MARGIN) * block for i in [*gaps, -1]]
+    gaps = (active[1:] - active[:-1] > 2 * margin + 1).nonzero()[0].tolist()
+    starts = [max(int(active[i + 1]) - margin, 0) * block for i in [-1, *gaps]]
+    stops = [(int(active[i]) + 1 + margin) * block for i in [*gaps, -1]]
     end = stops[0]
     for start, stop in zip(starts[1:], stops[1:], strict=True):
         stretch = samples[start:stop]

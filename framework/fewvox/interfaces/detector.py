@@ -1,18 +1,26 @@
 """The Detector interface: audio in, the times of speech out."""
 
 from abc import abstractmethod
+from typing import ClassVar
 
 import numpy as np
 from jaxtyping import Float
 
 from fewvox.audio.activity import spans_of
+from fewvox.audio.conditioning import MARGIN_SECONDS
 from fewvox.audio.speech import find_speech
 from fewvox.interfaces.plugin import Plugin
 
 
 class Detector(Plugin):
     """A voice activity detector. Its spans set a clip's level and seconds of speech, and all but
-    0.3 s on each side of them is cut out before any feature is extracted."""
+    a margin on each side of them is cut out before any feature is extracted."""
+
+    margin_seconds: ClassVar[float] = MARGIN_SECONDS
+    """How much is kept on each side of a span."""
+    in_processes: ClassVar[bool] = False
+    """Whether it may run on the CPU in the processes that decode a large job for an accelerator.
+    Its class must then be in an installed package."""
 
     @abstractmethod
     def detect(

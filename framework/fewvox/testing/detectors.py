@@ -6,6 +6,7 @@ import numpy as np
 import soxr
 
 from fewvox.audio import condition
+from fewvox.audio.conditioning import Detect
 from fewvox.core.bands import TELEPHONE_RATE
 from fewvox.core.errors import NoSpeechError
 from fewvox.interfaces.detector import Detector
@@ -62,7 +63,7 @@ class DetectorSuite(Suite):
 
     def _spans(self, samples: np.ndarray, rate: int) -> np.ndarray:
         try:
-            return condition(samples, rate, partial(detected_spans, self.detector)).spans
+            return condition(samples, rate, Detect(partial(detected_spans, self.detector))).spans
         except NoSpeechError:
             return np.zeros((0, 2))
 
