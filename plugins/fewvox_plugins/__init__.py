@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from fewvox import Detector, EnergyDetector, Feature, MixtureRule, Model, Scorer, hookimpl
+from fewvox_plugins.detectors.neural import NeuralDetector
 from fewvox_plugins.features.fft_cepstra import FftCepstra
 from fewvox_plugins.features.mfcc import Mfcc
 from fewvox_plugins.features.network import SpeakerNetwork
@@ -30,7 +31,7 @@ HERE = Path(__file__).parent
 
 @hookimpl
 def fewvox_detectors() -> dict[str, type[Detector]]:
-    return {"energy": EnergyDetector}
+    return {"energy": EnergyDetector, "neural": NeuralDetector}
 
 
 @hookimpl

@@ -13,13 +13,14 @@ import soundfile
 import soxr
 
 import modern
-from fewvox import Clip, Corpus, Recogniser, load_recipe
+from fewvox import Clip, Corpus, EnergyDetector, Recogniser, load_recipe
 from fewvox.execution import batching
 from fewvox.execution.batching import AcceleratorBatching, Batching
 from fewvox.execution.context import changed
 from fewvox.execution.devices import current_devices
 from fewvox.pipeline.features import decoding
 from fewvox.synthetic import speech_clips, word_clips
+from fewvox_plugins.detectors.neural import NeuralDetector
 from traffic import counting
 
 ENROLMENT, OTHERS = speech_clips(9, 2, seconds=1.5), speech_clips(range(20, 26), 2, seconds=1.5)
@@ -110,13 +111,14 @@ def test_voices_and_the_cohort_are_sent_once():
     assert counts == [3, 0]
 
 
-def test_processes_decode_what_threads_do(tmp_path, monkeypatch):
+@pytest.mark.parametrize("detector", [EnergyDetector(), NeuralDetector()])
+def test_processes_decode_what_threads_do(tmp_path, monkeypatch, detector):
     monkeypatch.chdir(tmp_path)
     for number, clip in enumerate([*TESTS, replace(TESTS[0], samples=np.zeros(9000))]):
         soundfile.write(f"{number}.flac", clip.samples, clip.sample_rate)
     Path("text.flac").write_text("not audio")
     clips = [Clip(path.stem, path.name) for path in sorted(tmp_path.iterdir())]
-    expected, found = Corpus(clips), Corpus(clips)
+    expected, found = Corpus(clips, detector), Corpus(clips, detector)
     expected.analyse()
     monkeypatch.setattr(decoding, "WORTH_PROCESSES_SECONDS", 0)
     monkeypatch.setattr(decoding, "TASK_CLIPS", 3)

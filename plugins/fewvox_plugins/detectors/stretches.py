@@ -1,0 +1,59 @@
+"""From the network's answer for each 20 ms frame to the frames that count as speech."""
+
+import math
+
+import numpy as np
+
+# These are log odds.
+_POSSIBLE, _LIKELY = -0.5, 1.0
+_SURE_IN_A_SECOND, _SURER_PER_DOUBLING = 0.75, 0.75
+_SURE_FRAMES = 4
+_LOUD_SHARE = 0.03
+
+_SECOND_FRAMES, _SYLLABLE_FRAMES = 51, 15
+_REACH_FRAMES, _BRIDGE_FRAMES = 5, 40
+
+
+def speech_frames(odds: np.ndarray, power: np.ndarray) -> np.ndarray:
+    """The stretches of possible speech that are somewhere likely, if any is somewhere sure."""
+    speech = np.zeros(len(odds), bool)
+    if len(odds) < _SURE_FRAMES:
+        return speech
+    sure = _sure_odds(power)
+    if np.count_nonzero(odds > sure) >= _SURE_FRAMES:
+        likely = odds > min(_LIKELY, sure)
+        for start, stop in runs(odds > min(_POSSIBLE, sure)).tolist():
+            speech[start:stop] = np.count_nonzero(likely[start:stop]) >= _SURE_FRAMES
+    return speech
+
+
+def _sure_odds(power: np.ndarray) -> float:
+    """The longer a sound lasts, the more chances it has to seem like speech for a moment."""
+    peak = np.partition(power, -_SURE_FRAMES)[-_SURE_FRAMES]
+    seconds = np.count_nonzero(power >= _LOUD_SHARE * peak) / _SECOND_FRAMES
+    return _SURE_IN_A_SECOND + _SURER_PER_DOUBLING * math.log2(min(seconds, 16))
+
+
+def foreground(speech: np.ndarray, power: np.ndarray, range_db: float) -> np.ndarray:
+    """The speech within `range_db` of the loudest second, with the soft sounds around it."""
+    spoken = power * speech
+    counts = np.maximum(_sums(speech, _SECOND_FRAMES), min(_SECOND_FRAMES // 2, speech.sum()))
+    loudest = (_sums(spoken, _SECOND_FRAMES) / counts).max()
+    syllables = _sums(spoken, _SYLLABLE_FRAMES) / _SYLLABLE_FRAMES
+    loud = runs(syllables >= min(loudest * 10 ** (-range_db / 10), syllables.max())).tolist()
+    near, last = np.zeros(len(speech), bool), -_BRIDGE_FRAMES
+    for start, stop in loud:
+        first = last if start - last < _BRIDGE_FRAMES else max(start - _REACH_FRAMES, 0)
+        near[first : stop + _REACH_FRAMES], last = True, stop
+    return speech & near
+
+
+def runs(marked: np.ndarray) -> np.ndarray:
+    """The start and stop of each run of marked frames."""
+    padded = np.concatenate([[False], marked, [False]])
+    return (padded[1:] != padded[:-1]).nonzero()[0].reshape(-1, 2)
+
+
+def _sums(values: np.ndarray, frames: int) -> np.ndarray:
+    """The sum over so many frames, centred on each."""
+    return np.convolve(values, np.ones(frames))[frames // 2 :][: len(values)]
