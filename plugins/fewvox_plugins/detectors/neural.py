@@ -34,7 +34,6 @@ class NeuralDetector(Detector):
         setting("Speech this far below the loudest second is left out; 0 keeps all speech", 0, 100),
     ] = 15.0
 
-    margin_seconds: ClassVar[float] = 0.1
     in_processes: ClassVar[bool] = True
 
     def detect(

@@ -1,12 +1,12 @@
 """From the network's answer for each 20 ms frame to the frames that count as speech."""
 
-import math
-
 import numpy as np
 
 # These are log odds.
-_POSSIBLE, _LIKELY = -0.5, 1.0
-_SURE_IN_A_SECOND, _SURER_PER_DOUBLING = 0.75, 0.75
+_POSSIBLE, _LIKELY = -0.5, 2.0
+_SURE = (-2.0, 1.0, 4.0)
+
+_SURE_AT_OCTAVES = np.log2([1 / 16, 1, 4])  # of the seconds for which a clip is loud
 _SURE_FRAMES = 4
 _LOUD_SHARE = 0.03
 
@@ -31,7 +31,7 @@ def _sure_odds(power: np.ndarray) -> float:
     """The longer a sound lasts, the more chances it has to seem like speech for a moment."""
     peak = np.partition(power, -_SURE_FRAMES)[-_SURE_FRAMES]
     seconds = np.count_nonzero(power >= _LOUD_SHARE * peak) / _SECOND_FRAMES
-    return _SURE_IN_A_SECOND + _SURER_PER_DOUBLING * math.log2(min(seconds, 16))
+    return float(np.interp(np.log2(seconds), _SURE_AT_OCTAVES, _SURE))
 
 
 def foreground(speech: np.ndarray, power: np.ndarray, range_db: float) -> np.ndarray:
