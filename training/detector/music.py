@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import soxr
-from tinysoundfont import Synth
+from tinysoundfont import Synth  # type: ignore[import-untyped]
 
 from fewvox_plugins.detectors.network import RATE
 
@@ -28,7 +28,7 @@ def tunes(font: Path, count: int, rng: np.random.Generator) -> Iterator[np.ndarr
 
 def _tune(synth: Synth, font: int, rng: np.random.Generator) -> np.ndarray:
     ticks, beat = 200, int(rng.integers(5, 16))
-    scale = SCALES[rng.integers(len(SCALES))] + rng.integers(12)
+    scale = np.array(SCALES[rng.integers(len(SCALES))]) + rng.integers(12)
     keys = (scale + 12 * np.arange(1, 9)[:, None]).ravel()
     channels = list(range(rng.choice([1, 1, 2, 3, 4, 6])))
     notes = []

@@ -57,27 +57,26 @@ def load(folder: Path) -> Material:
     speech, labels = zip(*(load_speech(folder, name) for name in SPEECH_SHARES), strict=True)
     sounds = [np.load(folder / f"{name}.npz")["samples"] for name in SOUND_SHARES]
 
-    def draw(marks: list[np.ndarray], shares: dict[str, float]) -> np.ndarray:
+    def draw(marks: list[np.ndarray], shares: dict[str, float]) -> Array:
         firsts = np.cumsum([0, *map(len, marks)])
         places = [
             first + rng.choice(marked[: -6 * RATE // BLOCK].nonzero()[0], round(share * STARTS))
             for first, marked, share in zip(firsts, marks, shares.values(), strict=False)
         ]
-        return (BLOCK * np.concatenate(places)).astype(np.int32)
+        return jnp.asarray(BLOCK * np.concatenate(places))
 
     rooms = np.load(folder / "rooms.npy")
     filters = rng.normal(0, 0.1, (RANDOM_FILTERS, rooms.shape[1]))
     filters *= np.arange(rooms.shape[1]) < rng.integers(20, 250, (RANDOM_FILTERS, 1))
-    material = Material(
-        speech=np.concatenate(speech),
-        labels=np.concatenate(labels),
+    return Material(
+        speech=jnp.concatenate(speech),
+        labels=jnp.concatenate(labels),
         speech_starts=draw([np.ones_like(marked) for marked in labels], SPEECH_SHARES),
         onsets=draw([marked & ~np.roll(marked, 1) for marked in labels], SPEECH_SHARES),
-        sounds=np.concatenate(sounds),
+        sounds=jnp.concatenate(sounds),
         sound_starts=draw([np.ones(len(bank) // BLOCK) for bank in sounds], SOUND_SHARES),
-        rooms=np.concatenate([rooms, filters], dtype=np.float32),
+        rooms=jnp.concatenate([rooms, filters], dtype=np.float32),
     )
-    return jax.device_put(material)
 
 
 class Dice:

@@ -37,7 +37,7 @@ class Scenes:
         seeds = self._rng.integers(2**31, size=self._size - again).tolist()
         self._fresh = [jax.device_get(self._mix(jax.random.key(seed))) for seed in seeds]
         repeated = [self._kept[self._rng.integers(len(self._kept))] for _ in range(again)]
-        return Scene(*map(np.stack, zip(*self._fresh, *repeated, strict=True)))
+        return Scene(*map(jnp.asarray, map(np.stack, zip(*self._fresh, *repeated, strict=True))))
 
     def keep_hardest(self, losses: np.ndarray) -> None:
         for example, loss in zip(self._fresh, losses, strict=False):

@@ -31,7 +31,7 @@ def babbles(speech: np.ndarray, rng: Random) -> Iterator[np.ndarray]:
     """A crowd is nobody's voice."""
     for _ in range(BABBLES):
         starts = rng.integers(len(speech) - 6 * RATE, size=rng.integers(16, 50))
-        yield np.sum([speech[start : start + 6 * RATE] for start in starts], 0, np.float32)
+        yield np.array([speech[start : start + 6 * RATE] for start in starts], np.float32).sum(0)
 
 
 def drawls(speech: np.ndarray, labels: np.ndarray, rng: Random) -> Iterator[Labelled]:

@@ -24,10 +24,12 @@ _RANGE = 1e-6
 CONTEXT_FRAMES = _LEVEL_FRAMES + _TAPS // 2 * sum(_DILATIONS)
 """How far to each side a frame's answer depends on the audio."""
 
+Weights = Array | np.ndarray
+
 
 class Dense(eqx.Module):
-    weight: Array
-    bias: Array
+    weight: Weights
+    bias: Weights
 
     def __init__(self, inputs: int, outputs: int, rng: np.random.Generator) -> None:
         self.weight = rng.normal(0, inputs**-0.5, (inputs, outputs)).astype(np.float32)
@@ -40,7 +42,7 @@ class Dense(eqx.Module):
 class Block(eqx.Module):
     """A dilated filter on each channel, then two layers on each frame."""
 
-    taps: Array
+    taps: Weights
     widen: Dense
     narrow: Dense
     dilation: int = eqx.field(static=True)
@@ -54,7 +56,7 @@ class Block(eqx.Module):
         reach = _TAPS // 2 * self.dilation
         padded = jnp.pad(frames * valid[:, None], ((reach, reach), (0, 0)))
         mixed = sum(self.taps[i] * padded[i * self.dilation :][: len(frames)] for i in range(_TAPS))
-        return frames + 0.5 * self.narrow(jax.nn.relu(self.widen(mixed)))
+        return frames + 0.5 * self.narrow(jax.nn.relu(self.widen(jnp.asarray(mixed))))
 
 
 class SpeechNetwork(eqx.Module):
