@@ -12,7 +12,7 @@ import numpy as np
 import fewvox
 from fewvox.synthetic import speech_clips
 
-FEATURE = '[feature]\nname = "mfcc"\nfilters = 72\ncoefficients = 60\n'
+FEATURE = 'detector = "energy"\n[feature]\nname = "mfcc"\nfilters = 72\ncoefficients = 60\n'
 
 
 class Centroid(fewvox.Model):

@@ -16,6 +16,7 @@ from fewvox.synthetic import WORDS, speech_clips, word_clips
 from toy_network import save_toy
 
 SMALL = {
+    "detector": "energy",
     "augmentation.speeds": [0.9, 1.0, 1.1],
     "model.sounds": 1,
     "model.directions": 12,
@@ -76,21 +77,23 @@ def questions(name):
     return words(5, [0, 2]) if name == "phrase" else talk(5, [0, 2])
 
 
+def answers(gallery, name):
+    return [[a.speaker, a.score, a.threshold] for a in gallery.identify(questions(name))]
+
+
 def write(folder):
     small, calibrated = folder / "small.safetensors", folder / "calibrated.safetensors"
     fewvox.train_background("phrase", others(), settings=SMALL, output=small, half=True)
     fewvox.train_background("gmm-ubm", others(), settings=CALIBRATED, output=calibrated)
-    answers = {}
+    found = {}
     for name, (takes, options) in galleries(folder).items():
         if name in FAULTS_OF_FORMAT_1:
             continue
         gallery = fewvox.Gallery(folder / f"{name}.fewvox")
         gallery.path.touch(exist_ok=False)
         gallery.enrol(takes, **options)
-        answers[name] = [
-            [a.speaker, a.score, a.threshold] for a in gallery.identify(questions(name))
-        ]
-    (folder / "answers.json").write_text(json.dumps(answers) + "\n")
+        found[name] = answers(gallery, name)
+    (folder / "answers.json").write_text(json.dumps(found) + "\n")
 
 
 if __name__ == "__main__":

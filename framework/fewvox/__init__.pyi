@@ -5,6 +5,7 @@ from .audio import SPEECH_LEVEL as SPEECH_LEVEL
 from .core.bands import TELEPHONE_RATE as TELEPHONE_RATE
 from .core.bands import Band as Band
 from .core.clips import Clip as Clip
+from .core.errors import DownloadError as DownloadError
 from .core.errors import FewvoxError as FewvoxError
 from .core.errors import FewvoxWarning as FewvoxWarning
 from .core.errors import InputError as InputError

@@ -91,11 +91,19 @@ def fewvox_backgrounds() -> dict[str, Path]:
 
 
 @hookimpl
+def fewvox_priors() -> dict[str, Path]:
+    return {path.stem: path for path in HERE.glob("priors/*.toml")}
+
+
+@hookimpl
 def fewvox_defaults() -> dict[str, str]:
     return {
+        "detector": "neural",
         "feature": "mfcc",
-        "speech_recipe": "voice",
-        "phrase_recipe": "phrase",
+        "speech_recipe": "voice-neural",
+        "phrase_recipe": "phrase-neural",
+        "offline_speech_recipe": "voice",
+        "offline_phrase_recipe": "phrase",
         "mixture_recipe": "gmm-linear",
         "constant_rule": "fixed",
         "linear_rule": "linear",

@@ -48,7 +48,8 @@ def test_identify_answers_every_clip_in_order_and_exits_2_for_a_bad_one(run):
     status, out, err = run("identify g ana.wav list.csv --json --top 2")
     ana, ben, gone, stranger = lines(out)
     assert [answer["speaker"] for answer in lines(out)] == ["ana", "ben", None, None]
-    assert ana.keys() == {"clip", "speaker", "score", "threshold", "speech_seconds", "candidates"}
+    keys = {"clip", "speaker", "score", "threshold", "speech_seconds", "candidates", "confidence"}
+    assert (ana.keys(), stranger.keys()) == (keys, keys | {"reason"})
     assert ben["candidates"][0] == {"speaker": "ben", "score": ben["score"]}
     assert len(stranger["candidates"]) == 2
     assert (status, err) == (2, f"error: {gone['error']}\n")
@@ -98,10 +99,23 @@ def test_a_gallery_is_looked_after(run):
     listed = lines(run("gallery list g --json")[1])
     assert [(entry["speaker"], entry["clips"]) for entry in listed] == [("Ana", 2), ("dev ops", 2)]
     [check] = lines(run("gallery check g --json")[1])
-    assert (check["recipe"], check["tests"], check["error_rate"]) == ("learning", 4, 0)
+    assert (check["recipe"], check["tests"], check["same_room_error_rate"]) == ("learning", 4, 0)
     assert "closest rival" in run("gallery check g")[1]
 
 
+def test_takes_are_learnt_listed_and_erased(run, monkeypatch):
+    monkeypatch.setattr("fewvox.gallery.learning.SURE", 0.02)
+    monkeypatch.setattr("fewvox.gallery.learning.LEAST_CONFIDENCE", 0.5)
+    answers = lines(run("identify g ana.wav stranger.wav --learn --json")[1])
+    assert [answer["learnt"] for answer in answers] == [True, False]
+    takes = lines(run("gallery takes g ana --json")[1])
+    assert [take["learnt"] for take in takes] == [False, False, True]
+    assert run(f"gallery remove g ana --take {takes[0]['id']}")[2] == "erased 1 of the takes\n"
+    assert lines(run("gallery remove g ana --learnt --json")[1]) == [{"removed_takes": 1}]
+    assert run("gallery takes g ana")[1].split()[5:8] == ["ana", takes[1]["id"], "1.9"]
+    assert run("gallery remove g")[0] == run("gallery remove g ana ben --take 0")[0] == 2
+
+
 def test_listing_imports_no_jax(run):
-    script = "import sys, fewvox; fewvox.Gallery('g').speakers(); sys.exit('jax' in sys.modules)"
+    script = "import sys, fewvox; fewvox.Gallery('g').takes(); sys.exit('jax' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0

@@ -202,7 +202,7 @@ def test_what_arrives_with_another_hash_is_not_kept(hub, address):
 
 def test_a_file_with_no_listed_hash_must_have_its_listed_size(hub, monkeypatch):
     listed = Mock(size=len(hub.file) + 1, etag="git")
-    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", lambda url: listed)
+    monkeypatch.setattr(huggingface_hub, "get_hf_file_metadata", lambda url, timeout: listed)
     with pytest.raises(InputError, match="wrong size"):
         fetch(ADDRESS)
 

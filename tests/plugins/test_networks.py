@@ -69,7 +69,7 @@ def test_a_feature_that_has_run_can_be_sent_to_a_worker(tmp_path):
 
 def test_a_long_clip_gives_an_embedding_for_each_piece(tmp_path):
     soundfile.write(tmp_path / "long.wav", vowels(24), 16000)
-    file = {"network.feature.file": str(save_toy(tmp_path / "toy.onnx"))}
+    file = {"network.feature.file": str(save_toy(tmp_path / "toy.onnx")), "detector": "energy"}
     [(_, frames)] = fewvox.extract_features(
         "voice-neural", tmp_path / "long.wav", branch="network", settings=file
     )

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import jax
 import numpy as np
 import pytest
@@ -73,3 +75,37 @@ def test_calibration_matches_balanced_logistic_regression():
     trials = values.reshape(2, -1).T + 30
     peer = LogisticRegression(C=1e9, class_weight="balanced", tol=1e-9).fit(trials, targets.ravel())
     np.testing.assert_allclose(found.ravel(), peer.decision_function(trials), atol=0.05)
+
+
+@pytest.mark.parametrize(
+    ("other", "leader", "expected"),
+    [
+        (0.4, 0.9, 0.9 + 0.5 * 0.4),
+        (0.4, 0.5 * 2 / 3, 0.5 * 2 / 3 + 0.5 * 0.4 / 2),
+        (-0.4, 0.9, 0.9),
+        (0.4, 0.2, 0.2),
+    ],
+    ids=["alike", "half open", "negative", "unlike"],
+)
+def test_gated_fusion_adds_only_where_the_recordings_are_alike(other, leader, expected):
+    seconds = np.full(1, 2.0)
+    block = Scores(np.reshape([other, leader], (2, 1, 1)), np.ones((1, 1), bool), seconds, seconds)
+    fused = Fusion((0.5, 1), "gated").apply(None, jax.device_put(block))
+    assert fused.values.item() == pytest.approx(expected)
+
+
+def test_ranking_fusion_keeps_the_gated_order_and_the_leaders_best_score():
+    random = np.random.default_rng(0)
+    values, valid = random.uniform(-1, 1, (2, 50, 6)).astype("f"), random.random((50, 6)) < 0.7
+    valid[0], valid[1:, 0] = False, True
+    block = jax.device_put(Scores(values, valid, np.full(50, 2.0), np.full(6, 9.0)))
+    gated, ranked = (
+        Fusion((0.5, 1), mode).apply(None, replace(block, has_all_voices=True)).values[0]
+        for mode in ("gated", "ranking")
+    )
+    assert np.isfinite(ranked).all()
+    gated, ranked, leader = (np.where(valid, x, -np.inf)[1:] for x in (gated, ranked, values[1]))
+    np.testing.assert_array_equal(ranked.argsort(1), gated.argsort(1))
+    np.testing.assert_allclose(ranked.max(1), leader.max(1), atol=1e-6)
+    assert (ranked.argmax(1) != leader.argmax(1)).any()
+    np.testing.assert_array_equal(Fusion((0.5, 1), "ranking").apply(None, block).values, values[1:])

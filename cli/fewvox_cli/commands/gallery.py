@@ -1,10 +1,11 @@
-"""`gallery list`, `rename`, `remove`, `check` and `refit`."""
+"""`gallery list`, `takes`, `rename`, `remove`, `check` and `refit`."""
 
 from typing import Annotated
 
-from typer import Argument, Option, Typer
+from typer import Argument, BadParameter, Option, Typer
 
 import fewvox
+from fewvox.core.text import printable
 from fewvox.decisions.rates import IDENTIFY_FALSE_ALARMS
 from fewvox_cli import options
 from fewvox_cli.commands.recognition import FalseAlarms, GalleryPath
@@ -21,6 +22,23 @@ def list_speakers(gallery: GalleryPath, run: Running) -> None:
     speakers = fewvox.Gallery(gallery).speakers()
     rows = [(e.speaker, e.clips, f"{e.speech_seconds:.1f} s", ", ".join(e.texts)) for e in speakers]
     print_records(speakers, run.as_json, ["speaker", "clips", "speech", "texts"], rows)
+
+
+@app.command()
+@options.with_groups
+def takes(
+    gallery: GalleryPath,
+    speaker: Annotated[str | None, Argument(metavar="[SPEAKER]", help="By default all.")] = None,
+    *,
+    run: Running,
+) -> None:
+    """List the takes, each with its id, and whether it was enrolled or learnt."""
+    found = fewvox.Gallery(gallery).takes(speaker)
+    rows = [
+        (t.speaker, t.id, f"{t.seconds:.1f} s", "learnt" if t.learnt else "enrolled", t.text or "")
+        for t in found
+    ]
+    print_records(found, run.as_json, ["speaker", "id", "length", "origin", "text"], rows)
 
 
 @app.command()
@@ -43,14 +61,28 @@ def rename(
 @options.with_groups
 def remove(
     gallery: GalleryPath,
-    speakers: Annotated[list[str], Argument(metavar="SPEAKER...", help="Whom to erase.")],
+    speakers: Annotated[
+        list[str] | None, Argument(metavar="SPEAKER...", help="Whom to erase.")
+    ] = None,
+    take: Annotated[str | None, Option(metavar="ID", help="Erase only this take.")] = None,
+    learnt: Annotated[
+        bool, Option("--learnt", help="Erase only the learnt takes; with no SPEAKER, everyone's.")
+    ] = False,
     *,
     run: Running,
 ) -> None:
-    """Erase speakers from the file: their names, audio and voices."""
+    """Erase speakers, or some of their takes, from the file: names, audio and voices."""
+    if not speakers and not learnt:
+        raise BadParameter("name a SPEAKER to erase")
+    names = speakers or []
     with run.gallery(gallery) as opened:
-        opened.remove(*speakers)
-    run.done({"removed": speakers}, f"erased {', '.join(speakers)}")
+        before = len(opened.takes())
+        opened.remove(*names, take=take, learnt=learnt)
+        count = before - len(opened.takes())
+    if take is None and not learnt:
+        run.done({"removed": names}, f"erased {', '.join(names)}")
+    else:
+        run.done({"removed_takes": count}, f"erased {count} of the takes")
 
 
 @app.command()
@@ -61,17 +93,21 @@ def check(
     *,
     run: Running,
 ) -> None:
-    """Estimate the error from held-out enrolment speech, and list who is easily confused."""
+    """Estimate the errors here and in another room, and list who is easily confused."""
     with run.gallery(gallery) as opened:
         found = opened.check(false_alarms=false_alarms)
     if run.as_json:
         print_json(found.to_json())
         return
     tested = f"{found.speakers_tested} of {found.speakers}"
-    rates = (found.error_rate, found.accepted_and_right)
+    show(f"{printable(found.recipe)}: {found.tests} held-out clips, from {tested} speakers\n")
+    rates = {
+        "another room (simulated)": (found.error_rate, found.accepted_and_right),
+        "the same room and day": (found.same_room_error_rate, found.same_room_accepted_and_right),
+    }
     print_table(
-        ["recipe", "speakers tested", "clips", "closed-set error", "accepted and right"],
-        [(found.recipe, tested, found.tests, *("-" if r is None else f"{r:.1%}" for r in rates))],
+        ["heard in", "closed-set error", "accepted and right"],
+        [(place, *(_share(rate, found.tests) for rate in own)) for place, own in rates.items()],
     )
     if found.confusions:
         show()
@@ -83,7 +119,7 @@ def check(
             ],
         )
     if not run.quiet:
-        say("held-out clips share the enrolment's day and microphone; others may do worse")
+        say("another day, mood or far microphone may do worse still")
 
 
 @app.command()
@@ -116,3 +152,10 @@ def refit(
         )
         name = opened.recipe.name
     run.done({"recipe": name}, f"refitted {gallery} with {name}")
+
+
+def _share(rate: float | None, tests: int) -> str:
+    """So few clips cannot show that an error never happens."""
+    if rate is None:
+        return "-"
+    return f"{rate:.1%}" if 0 < rate < 1 else f"{'all' if rate else 'none'} of only {tests}"

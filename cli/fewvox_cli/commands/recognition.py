@@ -20,10 +20,12 @@ if TYPE_CHECKING:
 
 REJECTED = 1
 UNKNOWN = "(unknown)"
+EVIDENCE = "score", "threshold", "confidence"
 
 GalleryPath = Annotated[Path, Argument(metavar="GALLERY", help="The gallery's file.")]
 Text = Annotated[str | None, Option(help="The phrase that every clip says.")]
 Channel = Annotated[int | None, Option(help="One channel, counted from 0; by default their mix.")]
+Learn = Annotated[bool, Option("--learn", help="Keep the clips that it is sure of as takes.")]
 FalseAlarms = Annotated[
     float, Option(metavar="RATE", help="The share of strangers' clips that may be accepted.")
 ]
@@ -38,7 +40,8 @@ def enrol(
     recipe: Annotated[
         str | None,
         Option(
-            help="For a new gallery; by default phrase if people repeat the same texts, else voice."
+            help="For a new gallery. By default voice-neural, or phrase-neural if people repeat "
+            "the same texts; voice and phrase download nothing."
         ),
     ] = None,
     background: options.BackgroundSource = None,
@@ -85,6 +88,7 @@ def identify(
         bool, Option("--timeline", help="Say who speaks when in a long recording.")
     ] = False,
     rttm: Annotated[bool, Option("--rttm", help="Print the timeline as RTTM.")] = False,
+    learn: Learn = False,
     text: Text = None,
     pattern: options.Pattern = None,
     channel: Channel = None,
@@ -94,8 +98,8 @@ def identify(
     """Name each clip's speaker, or say unknown. A SRC of - reads standard input."""
     if rttm and run.as_json:
         raise BadParameter("choose one of --rttm and --json")
-    if (timeline or rttm) and text:
-        raise BadParameter("a timeline takes no --text")
+    if (timeline or rttm) and (text or learn):
+        raise BadParameter(f"a timeline takes no {'--text' if text else '--learn'}")
     if timeline or rttm:
         with replace(run, quiet=True).gallery(gallery) as opened:
             clips = fewvox.read_clips(sources, channel=channel)
@@ -115,6 +119,7 @@ def identify(
             top=top,
             closed_set=closed_set,
             false_alarms=false_alarms,
+            learn=learn,
         )
     rows = [
         (
@@ -122,10 +127,11 @@ def identify(
             "(error)" if answer.error else answer.speaker or UNKNOWN,
             *_evidence(answer),
             ", ".join(f"{each.speaker} {each.score:.2f}" for each in answer.candidates),
+            _note(answer),
         )
         for answer in answers
     ]
-    _print(answers, run.as_json, ["clip", "speaker", "score", "threshold", "candidates"], rows)
+    _print(answers, run.as_json, ["clip", "speaker", *EVIDENCE, "candidates", "note"], rows)
 
 
 @options.with_groups
@@ -134,6 +140,7 @@ def verify(
     speaker: Annotated[str, Argument(metavar="SPEAKER", help="Whom the clip claims to be.")],
     sources: options.Sources,
     false_alarms: FalseAlarms = VERIFY_FALSE_ALARMS,
+    learn: Learn = False,
     text: Text = None,
     pattern: options.Pattern = None,
     channel: Channel = None,
@@ -143,7 +150,13 @@ def verify(
     """Accept or reject a claim. The exit status is 0 only if every clip is accepted."""
     with run.gallery(gallery) as opened:
         answers = opened.verify_each(
-            speaker, sources, text=text, channel=channel, pattern=pattern, false_alarms=false_alarms
+            speaker,
+            sources,
+            text=text,
+            channel=channel,
+            pattern=pattern,
+            false_alarms=false_alarms,
+            learn=learn,
         )
     rows = [
         (
@@ -151,16 +164,22 @@ def verify(
             answer.speaker,
             "(error)" if answer.error else "accepted" if answer else "rejected",
             *_evidence(answer),
+            _note(answer),
         )
         for answer in answers
     ]
-    _print(answers, run.as_json, ["clip", "claim", "decision", "score", "threshold"], rows)
+    _print(answers, run.as_json, ["clip", "claim", "decision", *EVIDENCE, "note"], rows)
     if not all(answers):
         raise Exit(REJECTED)
 
 
 def _evidence(answer: "Identification | Verification") -> list[str]:
-    return ["" if value is None else f"{value:.2f}" for value in (answer.score, answer.threshold)]
+    values = (getattr(answer, name) for name in EVIDENCE)
+    return ["" if value is None else f"{value:.2f}" for value in values]
+
+
+def _note(answer: "Identification | Verification") -> str:
+    return answer.reason or "learnt" * bool(answer.learnt)
 
 
 def _print(

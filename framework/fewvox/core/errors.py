@@ -29,6 +29,11 @@ class NoSpeechError(InputError):
         return cls(f"holds no speech, only {heard}")
 
 
+class DownloadError(InputError):
+    """A file that a plugin needs could not be downloaded. The message is the cause, then a
+    semicolon and the remedy. A new gallery that meets it falls back to an offline recipe."""
+
+
 class PluginError(FewvoxError):
     """A plugin is missing, clashes with another, or failed in one of its methods."""
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import soxr
 
+from fewvox.audio.augmentation import Augmentation
 from fewvox.core.bands import TELEPHONE_RATE
 from fewvox.core.clips import Clip
 from fewvox.core.seeds import seed_bits
@@ -17,10 +18,9 @@ from fewvox.pipeline.recogniser import Recogniser
 PROBE_SECONDS = 2.0
 PHRASE_SECONDS = 10.0
 """A phrase is left whole, unless it is far too long to be one."""
-LONG_SECONDS = 8.0
-FEWEST_LONG_PROBES, MOST_LONG_PROBES, JOINED_PROBES = 8, 40, 16
 MOST_SCORES = 2**19
-FEWEST_PROBES, MOST_PROBES = 64, 400
+FEWEST_PROBES, MOST_PROBES = 64, 160
+ANOTHER_ROOM = Augmentation(tone_db=8, reverberant_share=1, noisy_share=1, snr_db=(8, 20))
 
 
 def probe_budget(recogniser: Recogniser) -> int:
@@ -69,26 +69,26 @@ def cut_probes(recogniser: Recogniser, takes: Sequence[Clip], most: int) -> list
     return [probe for group in probes for probe in group]
 
 
-def join_probes(recogniser: Recogniser, takes: Sequence[Clip]) -> list[Clip]:
-    """Long probes, made by concatenating a speaker's short ones. With few speakers they overlap."""
-    speakers = len({take.speaker for take in takes})
-    short, joined = cut_probes(recogniser, takes, JOINED_PROBES * speakers), []
-    for places in indices_by((probe.speaker, probe.sample_rate) for probe in short).values():
-        first = short[places[0]]
-        samples = np.hstack([np.asarray(short[place].samples) for place in places])
-        length = round(LONG_SECONDS * (first.sample_rate or 0))
-        starts = np.arange(0, max(len(samples) - length, 0) + 1, length // 8)
-        joined += [
-            replace(first, samples=samples[start : start + length].copy())
-            for start in starts[evenly(len(starts), max(1, FEWEST_LONG_PROBES // speakers))]
-        ]
-    return joined
+def some_of_each(probes: Sequence[Clip], most: int) -> list[Clip]:
+    """At most that many of each speaker's probes."""
+    groups = indices_by(probe.speaker for probe in probes).values()
+    return [probes[own[index]] for own in groups for index in evenly(len(own), most)]
 
 
 def on_telephone(probe: Clip) -> Clip:
     """The probe, resampled to the telephone band."""
     samples = soxr.resample(probe.samples, probe.sample_rate, TELEPHONE_RATE)
     return replace(probe, samples=samples, sample_rate=TELEPHONE_RATE)
+
+
+def elsewhere(probes: Sequence[Clip]) -> list[Clip]:
+    """Each probe as if in a room of its own, with other echoes, noise and microphone."""
+    random = np.random.default_rng(0)
+    return [
+        replace(probe, samples=ANOTHER_ROOM.degrade(np.asarray(probe.samples), rate, random))
+        for probe in probes
+        if (rate := probe.sample_rate)
+    ]
 
 
 def owners_of(recogniser: Recogniser, probes: Sequence[Clip]) -> np.ndarray:

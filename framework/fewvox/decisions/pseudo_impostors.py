@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from fewvox.core.clips import Clip
 from fewvox.core.stft import overlap_add, stft, synthesis_frames
 
-SPEEDS = (0.72, 0.8, 1.25, 1.39)
+SPEEDS = (0.75, 1.33)
 HOP_SECONDS = 0.016
 BAND_BINS = 9
 """280 Hz: wide enough to leave the pitch alone, and narrow enough to follow a microphone."""

@@ -23,7 +23,7 @@ def caveats(protocol: Protocol, recogniser: Recogniser) -> Iterator[str]:
     corpora = filter(None, (protocol.enrol, protocol.test, protocol.strangers))
     if uses_background(recogniser.recipe) and any(map(recogniser.background.heard, corpora)):
         yield HEARD
-    if recogniser.depends_on_other_voices():
+    if recogniser.depends_on_other_voices(in_trial_lists=bool(protocol.trials)):
         yield RELATIVE
     if recogniser.has_both_bands:
         yield TWO_BANDS if protocol.trials else f"{TWO_BANDS} {ALIGNED}"

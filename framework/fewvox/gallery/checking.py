@@ -1,20 +1,23 @@
-"""`gallery check`: the errors that the enrolment speech shows when parts of it are held out."""
+"""`gallery check`: the errors that the enrolment speech shows when parts of it are held out, and
+are heard as if in another room."""
 
-from contextlib import suppress
+from collections.abc import Sequence
 
 import numpy as np
 
 from fewvox.core.errors import InputError
 from fewvox.core.sequences import indices_by
-from fewvox.decisions import NoThresholdError, probes
-from fewvox.decisions.folds import folds
-from fewvox.decisions.strangers import at, without_owners
-from fewvox.gallery.answering import Loaded, rounded
-from fewvox.gallery.results import Check, Confusion
+from fewvox.decisions import UNKNOWN, probes
+from fewvox.decisions.calibration import at, without_owners
+from fewvox.decisions.folds import Outcome, folds, try_out
+from fewvox.gallery.answering import Loaded
+from fewvox.gallery.results import Check, Confusion, rounded
 from fewvox.pipeline.features.corpus import Corpus
 
 BUDGETS = 5
 """A check is asked for, so it may score several times as many probes as an enrolment does."""
+FEWEST_TESTS, MOST_COPIES = 200, 8
+"""A small gallery's probes are each heard in several rooms, so that rare errors show."""
 MOST_CONFUSIONS = 10
 
 
@@ -23,30 +26,41 @@ def check(loaded: Loaded, false_alarms: float) -> Check:
     recogniser = loaded.recogniser
     budget = BUDGETS * probes.probe_budget(recogniser)
     speakers = probes.some_speakers(recogniser.speakers, budget // 2)
-    owners, scores, accepted = [], [], []
-    clips = (take.clip for take in loaded.takes(set(speakers)))
-    corpus = probes.takes_of(Corpus(clips, recogniser.recipe.detector), speakers)
-    for fold in folds(recogniser, corpus, loaded.design.seed, budget):
-        tests = Corpus(fold.probes)
-        found, own = fold.recogniser.score(tests), probes.owners_of(recogniser, fold.probes)
-        heard = np.isfinite(found).any(1)
-        owners += own[heard].tolist()
-        scores += list(found[heard])
-        with suppress(NoThresholdError):
-            accepted += (loaded.judge.name(tests, found, false_alarms) == own)[heard].tolist()
-    if not owners:
+    corpus = probes.takes_of(Corpus(loaded.corpus.clips, recogniser.recipe.detector), speakers)
+    held_out = list(folds(recogniser, loaded.judge, corpus, loaded.design.seed, budget))
+    if not (count := sum(len(fold.probes) for fold in held_out)):
         raise InputError(
             f"{loaded.path}: has no speech to hold out; enrol a second take, or a longer one"
         )
-    is_contested = len(recogniser.speakers) > 1
+    copies = min(-(-FEWEST_TESTS // count), MOST_COPIES)
+    here = _joined([try_out(fold, fold.probes, false_alarms) for fold in held_out])
+    away = _joined(
+        [try_out(f, probes.elsewhere(f.probes * copies), false_alarms) for f in held_out]
+    )
+    heard = away.best != UNKNOWN
     return Check(
-        recipe=recogniser.recipe.name,
-        speakers=len(recogniser.speakers),
-        speakers_tested=len(set(owners)),
-        tests=len(owners),
-        error_rate=float(np.mean(np.argmax(scores, 1) != owners)) if is_contested else None,
-        accepted_and_right=float(np.mean(accepted)) if len(accepted) == len(owners) else None,
-        confusions=_confusions(recogniser.speakers, np.array(scores), np.array(owners)),
+        recogniser.recipe.name,
+        len(recogniser.speakers),
+        len(np.unique(here.owners)),
+        count,
+        *_rates(away),
+        *_rates(here),
+        _confusions(recogniser.speakers, away.scores[heard], away.owners[heard]),
+    )
+
+
+def _joined(outcomes: Sequence[Outcome]) -> Outcome:
+    scores, owners, named = zip(*outcomes, strict=True)
+    has_names = all(part is not None for part in named)
+    return Outcome(np.vstack(scores), np.hstack(owners), np.hstack(named) if has_names else None)
+
+
+def _rates(outcome: Outcome) -> tuple[float | None, float | None]:
+    """The closed-set error, and the share that is named correctly in the open set."""
+    is_contested = outcome.scores.shape[1] > 1
+    return (
+        float(np.mean(outcome.best != outcome.owners)) if is_contested else None,
+        None if outcome.named is None else float(np.mean(outcome.named == outcome.owners)),
     )
 
 

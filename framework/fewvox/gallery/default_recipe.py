@@ -1,20 +1,43 @@
 """The recipe of a new gallery whose user names none."""
 
+import shlex
+import warnings
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
 from fewvox.core.clips import Clip
+from fewvox.core.errors import DownloadError, FewvoxWarning
+from fewvox.interfaces.feature import has_weights
+from fewvox.interfaces.plugin import calling
+from fewvox.registry.recipes.loading import Settings, load_recipe
 from fewvox.registry.registry import Registry
 
 
-def default_recipe(clips: Sequence[Clip], text: str | None, registry: Registry) -> str:
-    """The plugins' default for pass phrases, or else for free speech."""
-    return registry.get(
-        "default", "phrase_recipe" if _are_phrases(clips, text) else "speech_recipe"
-    )
+def default_recipe(
+    path: Path, clips: Sequence[Clip], text: str | None, settings: Settings, registry: Registry
+) -> str:
+    """The plugins' best for pass phrases, or else for free speech. If its network cannot be
+    downloaded, their offline recipe, with a warning."""
+    role = "phrase_recipe" if are_phrases(clips, text) else "speech_recipe"
+    best = registry.get("default", role)
+    try:
+        for feature in filter(has_weights, load_recipe(best, settings, registry).features):
+            with calling(feature, "load"):
+                feature.load()
+    except DownloadError as error:
+        offline, cause = registry.get("default", f"offline_{role}"), str(error).partition(";")[0]
+        warnings.warn(
+            f"{cause}; using the less accurate offline recipe {offline}; move later with "
+            f"`fewvox gallery refit {shlex.quote(str(path))} --recipe {best}`",
+            FewvoxWarning,
+            stacklevel=2,
+        )
+        return offline
+    return best
 
 
-def _are_phrases(clips: Sequence[Clip], text: str | None) -> bool:
+def are_phrases(clips: Sequence[Clip], text: str | None) -> bool:
     """Texts are pass phrases, not transcripts, if the user gave the one `text`, if several clips
     all say the same, or if most clips have a text that their speaker says more than once."""
     if not all(clip.text for clip in clips):

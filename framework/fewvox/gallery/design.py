@@ -30,6 +30,8 @@ BackgroundLike: TypeAlias = Source | Corpus | Background
 
 OWN, SHIPPED, UNUSED = "enrolment", "shipped", "unused"
 """Where a background came from, unless the user gave it: then it is known by its hash."""
+FIRST_DETECTOR = "energy"
+"""That of a stored recipe which names none, as in format 1."""
 
 
 class Header(msgspec.Struct):
@@ -144,6 +146,10 @@ class Design:
         Returns the background, if it was given again."""
         named = self.recipe if overrides.recipe in (None, self.recipe.name) else overrides.recipe
         wanted = _portable(load_recipe(named, overrides.settings, self.recipe.registry))
+        if self.recipe.table["detector"]["name"] == FIRST_DETECTOR and (
+            wanted.table["detector"]["name"] == wanted.registry.get("default", "detector")
+        ):  # A recipe file that names no detector must still match the gallery that it made.
+            wanted = wanted.with_settings({"detector": FIRST_DETECTOR})
         if wanted.table != self.recipe.table:
             same_name = wanted.name == self.recipe.name
             other = "other settings" if same_name else f"the recipe {self.recipe.name}"
@@ -183,7 +189,7 @@ def stored_recipe(store: Store, registry: Registry) -> Recipe:
     except ValueError as error:
         raise damaged(store.path) from error
     try:
-        return _portable(Recipe.from_table(table, registry))
+        return _portable(Recipe.from_table({"detector": FIRST_DETECTOR} | table, registry))
     except InputError as error:
         raise PluginError(
             f"{store.path}: needs a plugin that is missing or has changed ({error})\n"

@@ -11,14 +11,17 @@ from pathlib import Path
 from fewvox.core.clips import Clip
 from fewvox.core.errors import FewvoxError, FewvoxWarning, InputError
 from fewvox.core.files import check_writable
+from fewvox.decisions.judge import Findings
 from fewvox.gallery import database
 from fewvox.gallery.advice import advise
 from fewvox.gallery.default_recipe import default_recipe
 from fewvox.gallery.design import OWN, Design, Header, Overrides, stored_recipe
-from fewvox.gallery.fitting import Fit, fit
+from fewvox.gallery.doubts import forget_doubts
+from fewvox.gallery.fitting import Fit, fit, stored_findings
 from fewvox.gallery.outsiders import without_the_enrolled
 from fewvox.gallery.results import Enrolment
-from fewvox.gallery.store import Store, known_name
+from fewvox.gallery.second_voices import keep_main_voices
+from fewvox.gallery.store import ID_LENGTH, Store, known_name
 from fewvox.gallery.takes import Take, record
 from fewvox.pipeline.features.decoding import detect_with
 from fewvox.pipeline.training.background import Background
@@ -37,19 +40,19 @@ def enrol(
         with database.reading(path) as connection:
             recipe = stored_recipe(Store(connection, path), registry)
     else:
-        design = Design.new(
-            overrides, overrides.recipe or default_recipe(clips, text, registry), registry
-        )
+        named = overrides.recipe or default_recipe(path, clips, text, overrides.settings, registry)
+        design = Design.new(overrides, named, registry)
         recipe = design.recipe
     with record(clips, detect_with(recipe.detector)) as offered:
         # A first enrolment is computed before the file is made, so that a failure leaves none.
         outcome = design and _add(design, offered, None)
-        with _changing(path, create=True) as store:
+        with changing(path, create=True) as store:
             if not outcome or store.part("design"):
                 design = Design.read(store, registry)
                 outcome = _add(design, offered, store, design.insist(overrides, path))
-            added, fitted, report = outcome
+            added, displaced, fitted, report = outcome
             if fitted:
+                store.delete_takes(displaced)
                 store.add_takes(added)
                 fitted.write(store)
     return report
@@ -57,7 +60,7 @@ def enrol(
 
 def refit(path: Path, overrides: Overrides, registry: Registry) -> None:
     """Enrols everyone again from the stored audio."""
-    with _changing(path) as store:
+    with changing(path) as store:
         if not (takes := store.takes()):
             raise InputError(f"{path}: has no speakers; enrol someone first")
         design = Design.revised(store, overrides, registry)
@@ -68,7 +71,7 @@ def refit(path: Path, overrides: Overrides, registry: Registry) -> None:
 
 def rename(path: Path, old: str, new: str, merge: bool, registry: Registry) -> None:
     """The result is what enrolling under the new name would have given."""
-    with _changing(path) as store:
+    with changing(path) as store:
         takes = store.takes()
         names = {take.speaker for take in takes}
         old, new = known_name(path, old, names), normalise_name(new)
@@ -83,30 +86,35 @@ def rename(path: Path, old: str, new: str, merge: bool, registry: Registry) -> N
         design = without_the_enrolled(Design.read(store, registry), takes + renamed)
         fitted = _fit_changed(store, design, others + _unheard(renamed, others), {old, new})
         store.rename_takes(old, new)
+        forget_doubts(store, {old})
         store.delete("voices", [old])
         fitted.write(store)
     database.compact(path)
 
 
-def remove(path: Path, speakers: Sequence[str], registry: Registry) -> None:
-    """Erases people and all that was learnt from them, even if the rest cannot be refitted."""
-    with _changing(path) as store:
+def remove(
+    path: Path, speakers: Sequence[str], take_id: str | None, learnt: bool, registry: Registry
+) -> None:
+    """Erases takes and all that was learnt from them, even if the rest cannot be refitted."""
+    with changing(path) as store:
         takes = store.takes()
-        names = {take.speaker for take in takes}
-        gone = {known_name(path, speaker, names) for speaker in speakers}
+        if not (doomed := _chosen(path, takes, speakers, take_id, learnt)):
+            return
+        changed, erased = {take.speaker for take in doomed}, set(map(id, doomed))
         fitted, obstacle = None, None
         try:
-            if rest := [take for take in takes if take.speaker not in gone]:
+            if rest := [take for take in takes if id(take) not in erased]:
                 design = without_the_enrolled(Design.read(store, registry), takes)
-                fitted = _fit_changed(store, design, rest, gone)
+                fitted = _fit_changed(store, design, rest, changed)
         except FewvoxError as error:
             obstacle = error
-        store.delete("takes", gone)
-        store.delete("voices", gone)
+        store.delete_takes(doomed)
+        store.delete("voices", changed)
+        forget_doubts(store, changed)
         if fitted:
             fitted.write(store)
         else:
-            _forget_shared(store, gone)
+            _forget_shared(store, changed)
     database.compact(path)
     if obstacle:
         message = f"erased, but the gallery needs `fewvox gallery refit` before use: {obstacle}"
@@ -114,22 +122,47 @@ def remove(path: Path, speakers: Sequence[str], registry: Registry) -> None:
 
 
 @contextmanager
-def _changing(path: Path, *, create: bool = False) -> Iterator[Store]:
+def changing(path: Path, *, create: bool = False) -> Iterator[Store]:
     with database.writing(path, create=create) as connection:
         store = Store(connection, path)
         store.verify()
         yield store
 
 
+def _chosen(
+    path: Path, takes: list[Take], speakers: Sequence[str], take_id: str | None, learnt: bool
+) -> list[Take]:
+    """The takes to erase. A learnt take goes with the last enrolled one that vouched for it."""
+    names = {take.speaker for take in takes}
+    named = {known_name(path, speaker, names) for speaker in speakers}
+    own = [take for take in takes if take.speaker in named or (learnt and not speakers)]
+    if take_id is None:
+        return [take for take in own if take.learnt or not learnt]
+    wanted = take_id.strip().lower()
+    if not (chosen := [take for take in own if take.digest[:ID_LENGTH] == wanted]):
+        raise InputError(
+            f"{path}: {min(named)} has no take {take_id!r}; `fewvox gallery takes` lists them"
+        )
+    enrolled = [take for take in own if not take.learnt and take is not chosen[0]]
+    texts = {take.text for take in enrolled}
+    orphans = (take for take in own if take.learnt and take is not chosen[0])
+    return chosen[:1] + [t for t in orphans if not enrolled or t.text not in {None, *texts}]
+
+
 def _add(
     design: Design, offered: list[Take], store: Store | None, speech: Background | None = None
-) -> tuple[list[Take], Fit | None, list[Enrolment]]:
-    held = store.takes() if store else []
-    added, fitted = _unheard(offered, held), None
-    if added:
+) -> tuple[list[Take], list[Take], Fit | None, list[Enrolment]]:
+    """The new takes, the learnt ones that they displace, the fit and the report."""
+    stored, digests = store.takes() if store else [], {take.digest for take in offered}
+    displaced = [take for take in stored if take.learnt and take.digest in digests]
+    held = [take for take in stored if not (take.learnt and take.digest in digests)]
+    added = _unheard(offered, held)
+    if changed := {take.speaker for take in added + displaced}:
         design = without_the_enrolled(design, held + added, added, speech)
-        fitted = _fit_changed(store, design, held + added, {take.speaker for take in added})
-    return added, fitted, advise(design.recipe, held, added, offered, fitted)
+        added = keep_main_voices(design, added, held)
+    fitted = _fit_changed(store, design, held + added, changed)
+    report = advise(design.recipe, held, added, offered, fitted)
+    return added, displaced, fitted if changed else None, report
 
 
 def _unheard(offered: Sequence[Take], held: Sequence[Take]) -> list[Take]:
@@ -141,13 +174,16 @@ def _fit_changed(
     store: Store | None, design: Design, takes: list[Take], changed: Collection[str]
 ) -> Fit:
     # Voices belong to the background that they were trained with.
-    voices = store.voices() if store and design.is_stored else ()
-    return fit(design, takes, (voice for voice in voices if voice.speaker not in changed))
+    if not (store and design.is_stored):
+        return fit(design, takes)
+    voices = (voice for voice in store.voices() if voice.speaker not in changed)
+    found = stored_findings(store)
+    return fit(design, takes, voices, Findings(rooms=found.rooms) if changed else found)
 
 
 def _forget_shared(store: Store, gone: Collection[str]) -> None:
     """Deletes whatever was learnt from those people together with others."""
-    store.set_part("thresholds", None)
+    store.set_part("calibration", None)
     # The background may not load without its plugin, but a cohort's names are JSON within it.
     data = store.part("background") or b""
     names = (json.loads(name) for name in re.findall(rb'"speaker": ("(?:[^"\\]|\\.)*")', data))

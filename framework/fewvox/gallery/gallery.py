@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
+from operator import methodcaller
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -12,19 +13,29 @@ from fewvox.core.errors import InputError
 from fewvox.core.interrupts import interruptible
 from fewvox.decisions.rates import IDENTIFY_FALSE_ALARMS, VERIFY_FALSE_ALARMS, check_rate
 from fewvox.gallery import database
-from fewvox.gallery.results import Check, Enrolment, Identification, Speaker, Turn, Verification
-from fewvox.gallery.store import Store
+from fewvox.gallery.results import (
+    Check,
+    Enrolment,
+    Identification,
+    Speaker,
+    StoredTake,
+    Turn,
+    Verification,
+)
+from fewvox.gallery.store import Store, known_name
 from fewvox.sources import Source, read_clips
 
 if TYPE_CHECKING:
     from fewvox.gallery.answering import Loaded
     from fewvox.gallery.design import BackgroundLike
+    from fewvox.gallery.questions import Question
     from fewvox.gallery.timeline import Listener
     from fewvox.registry.recipes.loading import RecipeLike, Settings
     from fewvox.registry.recipes.recipe import Recipe
     from fewvox.registry.registry import Registry
 
-Answer = TypeVar("Answer")
+Answer = TypeVar("Answer", Identification, Verification)
+Result = TypeVar("Result")
 
 CLIPS_AT_ONCE = 2048
 
@@ -54,8 +65,9 @@ class Gallery:
         background: "BackgroundLike | None" = None,
         seed: int | None = None,
     ) -> list[Enrolment]:
-        """Adds all of the clips or none. If no recipe is named, a new gallery gets the default one
-        for pass phrases if people repeat the same texts, and else that for free speech."""
+        """Adds all of the clips or none. If no recipe is named, a new gallery gets the best one
+        for pass phrases if people repeat the same texts, and else the best for free speech. That
+        downloads a network or, failing that, warns and uses an offline recipe."""
         from fewvox.gallery import editing
         from fewvox.gallery.design import Overrides
 
@@ -73,18 +85,18 @@ class Gallery:
         top: int = 3,
         closed_set: bool = False,
         false_alarms: float = IDENTIFY_FALSE_ALARMS,
+        learn: bool = False,
     ) -> list[Identification]:
         """An answer for each clip, in order. `false_alarms` is the share of strangers' clips that
-        may get a name; with `closed_set`, every clip gets one."""
+        may get a name; with `closed_set`, every clip gets one. With `learn`, the clips that it is
+        sure of are kept as takes, and each answer uses those before it."""
+        from fewvox.gallery.questions import Who
+
         if top < 1:
             raise InputError(f"top must be at least 1, not {top}")
         rate = None if closed_set else check_rate(false_alarms)
         clips = read_clips(source, text=text, channel=channel, pattern=pattern, allow_missing=True)
-        return self._answer(
-            clips,
-            lambda loaded, part: loaded.identify(part, top, rate),
-            lambda clip, problem: Identification(clip.id, error=problem),
-        )
+        return self._answer(clips, Who(top, rate), learn)
 
     def verify(
         self,
@@ -94,12 +106,13 @@ class Gallery:
         text: str | None = None,
         channel: int | None = None,
         false_alarms: float = VERIFY_FALSE_ALARMS,
+        learn: bool = False,
     ) -> Verification:
         """Whether one clip is `speaker`'s. A clip that cannot be used raises `InputError`."""
         clips = read_clips(source, text=text, channel=channel)
         if len(clips) != 1:
             raise InputError(f"verify takes one clip, not {len(clips)}; use verify_each")
-        [answer] = self.verify_each(speaker, clips, false_alarms=false_alarms)
+        [answer] = self.verify_each(speaker, clips, false_alarms=false_alarms, learn=learn)
         if answer.error:
             raise InputError(answer.error)
         return answer
@@ -113,15 +126,14 @@ class Gallery:
         channel: int | None = None,
         pattern: str | None = None,
         false_alarms: float = VERIFY_FALSE_ALARMS,
+        learn: bool = False,
     ) -> list[Verification]:
         """Tests the same claim on each clip."""
+        from fewvox.gallery.questions import Claim
+
         rate = check_rate(false_alarms)
         clips = read_clips(source, text=text, channel=channel, pattern=pattern, allow_missing=True)
-        return self._answer(
-            clips,
-            lambda loaded, part: loaded.verify(part, speaker, rate),
-            lambda clip, problem: Verification(clip.id, speaker, error=problem),
-        )
+        return self._answer(clips, Claim(self.path, speaker, rate), learn)
 
     def listen(
         self,
@@ -173,6 +185,16 @@ class Gallery:
             store.verify()
             return store.speakers()
 
+    def takes(self, speaker: str | None = None) -> list[StoredTake]:
+        """The takes of one speaker, or of everyone, by name and then oldest first."""
+        with self._reading() as store:
+            store.verify()
+            takes = store.listed_takes()
+        if speaker is None:
+            return takes
+        speaker = known_name(self.path, speaker, {take.speaker for take in takes})
+        return [take for take in takes if take.speaker == speaker]
+
     def check(self, *, false_alarms: float = IDENTIFY_FALSE_ALARMS) -> Check:
         """Estimates the errors by holding out each part of the enrolment speech in turn."""
         from fewvox.gallery.checking import check
@@ -188,11 +210,17 @@ class Gallery:
         editing.rename(self.path, old, new, merge, self._plugins())
 
     @interruptible()
-    def remove(self, *speakers: str) -> None:
-        """Erases from the file their names, their audio, and all that was learnt from it."""
+    def remove(self, *speakers: str, take: str | None = None, learnt: bool = False) -> None:
+        """Erases from the file their names, their audio, and all that was learnt from it.
+
+        With `take`, an id from `takes`, it erases only that take of one speaker. With `learnt`, it
+        erases only their learnt takes, or everyone's if nobody is named.
+        """
         from fewvox.gallery import editing
 
-        editing.remove(self.path, speakers, self._plugins())
+        if take is not None and (learnt or len(speakers) != 1):
+            raise InputError("--take needs one speaker, and cannot go with --learnt")
+        editing.remove(self.path, speakers, take, learnt, self._plugins())
         self._loaded = None
 
     @interruptible()
@@ -238,7 +266,7 @@ class Gallery:
                 loaded = self._loaded = Loaded.read(store, registry)
             return loaded
 
-    def _retrying(self, ask: "Callable[[Loaded], Answer]") -> Answer:
+    def _retrying(self, ask: "Callable[[Loaded], Result]") -> Result:
         from fewvox.gallery.answering import ChangedError
 
         while True:
@@ -246,10 +274,7 @@ class Gallery:
                 return ask(self._current())
 
     def _answer(
-        self,
-        clips: Sequence[Clip],
-        ask: "Callable[[Loaded, Sequence[Clip]], list[Answer]]",
-        refuse: Callable[[Clip, str], Answer],
+        self, clips: Sequence[Clip], question: "Question[Answer]", learn: bool
     ) -> list[Answer]:
         from fewvox.gallery.takes import rereadable
 
@@ -259,11 +284,22 @@ class Gallery:
             try:
                 usable[index] = rereadable(clip)
             except InputError as error:
-                answers[index] = refuse(clip, str(error))
+                answers[index] = question.refuse(clip, str(error))
         places = list(usable)
         for start in range(0, len(places), CLIPS_AT_ONCE):
             chunk = places[start : start + CLIPS_AT_ONCE]
             part = [usable[index] for index in chunk]
-            found = self._retrying(lambda loaded, part=part: ask(loaded, part))  # type: ignore[misc]
+            if learn:
+                found = self._learn(part, question)
+            else:
+                found = self._retrying(methodcaller("answer", part, question))
             answers.update(zip(chunk, found, strict=True))
         return [answers[index] for index in range(len(clips))]
+
+    @interruptible()
+    def _learn(self, clips: Sequence[Clip], question: "Question[Answer]") -> list[Answer]:
+        from fewvox.gallery.editing import changing
+        from fewvox.gallery.learning import answer_and_learn
+
+        with changing(self.path) as store:
+            return answer_and_learn(store, self._current(), clips, question)

@@ -1,20 +1,18 @@
 """Mistakes in the labels: a take filed under the wrong name, and one person under two."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from fewvox.core.sequences import indices_by
 from fewvox.decisions import UNKNOWN, Judge, NoThresholdError, probes
-from fewvox.decisions.folds import Fold, folds
-from fewvox.decisions.strangers import at, without_owners
+from fewvox.decisions.calibration import at, without_owners
+from fewvox.decisions.folds import Fold
 from fewvox.pipeline.features.corpus import Corpus
 from fewvox.pipeline.recogniser import Recogniser
 
-MOST_PROBES = 1200
-MOST_RIVALS = 200
 ORDINARY_STRANGERS = 0.1
 """A take may be odd if this share of strangers would match its speaker's other takes better."""
 RIVAL_FALSE_ALARMS = 0.01
@@ -32,23 +30,17 @@ class OddTake(NamedTuple):
 def find_twins(recogniser: Recogniser, judge: Judge, takes: Corpus) -> list[tuple[str, str]]:
     """The pairs of names that sound like one person, where one of them is among `takes`."""
     corpus = Corpus(probes.cut_probes(recogniser, takes.clips, probes.probe_budget(recogniser)))
-    scores, owners = recogniser.score(corpus), probes.owners_of(recogniser, corpus.clips)
-    names = recogniser.speakers
+    scores = recogniser.score_as_strangers(corpus)
+    owners, names = probes.owners_of(recogniser, corpus.clips), recogniser.speakers
     return [(names[one], names[two]) for one, two in sorted(judge.twins(corpus, scores, owners))]
 
 
-def find_odd_takes(recogniser: Recogniser, judge: Judge, takes: Corpus, seed: int) -> list[OddTake]:
+def find_odd_takes(held_out: Sequence[Fold], takes: Corpus) -> list[OddTake]:
     """The takes that, when held out, go to someone else or do no better than a stranger."""
     counts = Counter(clip.speaker or "" for clip in takes.clips)
-    several = takes.subset(
-        i for i, clip in enumerate(takes.clips) if counts[clip.speaker or ""] > 1
-    )
-    among = {*counts, *probes.some_speakers(recogniser.speakers, MOST_RIVALS)}
     try:
         heard = [
-            found
-            for fold in folds(recogniser, several, seed, MOST_PROBES, among)
-            for found in _hear(fold, judge)
+            found for fold in held_out for found in _hear(fold) if counts[found[0].speaker] > 1
         ]
     except NoThresholdError:
         return []
@@ -60,9 +52,9 @@ def find_odd_takes(recogniser: Recogniser, judge: Judge, takes: Corpus, seed: in
     return [take for take, lead in heard if take.rival or lead < least]
 
 
-def _hear(fold: Fold, judge: Judge) -> Iterator[tuple[OddTake, float]]:
+def _hear(fold: Fold) -> Iterator[tuple[OddTake, float]]:
     """Each take, with its lead over ordinary strangers for its own speaker."""
-    corpus, names = Corpus(fold.probes), fold.recogniser.speakers
+    corpus, names, judge = Corpus(fold.probes), fold.recogniser.speakers, fold.judge
     scores, owners = fold.recogniser.score(corpus), probes.owners_of(fold.recogniser, fold.probes)
     own = at(scores, owners)
     leads = own - judge.thresholds(corpus, scores, ORDINARY_STRANGERS, owners)

@@ -6,9 +6,14 @@ from typing import Any
 
 class _Result:
     def to_json(self) -> dict[str, Any]:
-        """The fields as a dict, as `--json` prints them. `error` is omitted if there is none."""
+        """The fields as a dict, as `--json` prints them. `error`, `reason` and `learnt` are
+        omitted where they are None."""
         fields = asdict(self)  # type: ignore[call-overload]
-        return {name: value for name, value in fields.items() if value or name != "error"}
+        return {
+            name: value
+            for name, value in fields.items()
+            if value is not None or name not in ("error", "reason", "learnt")
+        }
 
 
 @dataclass(frozen=True)
@@ -30,9 +35,23 @@ class Enrolment(Speaker):
     ignored: int
     """How many clips were skipped because the gallery already had them."""
     advice: str | None
-    """What further speech to enrol, or None if there is enough."""
+    """What further speech to enrol, or None if there is enough even for another room."""
     warnings: tuple[str, ...]
     """Possible faults, such as clipping, or a clip that sounds like another speaker."""
+
+
+@dataclass(frozen=True)
+class StoredTake(_Result):
+    """A take that a gallery holds."""
+
+    speaker: str
+    id: str
+    """What `Gallery.remove` takes as `take`."""
+    text: str | None
+    seconds: float
+    speech_seconds: float
+    learnt: bool
+    """Whether it was learnt from use, and not enrolled."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +78,13 @@ class Identification(_Result):
     """The `top` best-scoring speakers, best first."""
     error: str | None = None
     """Why the clip could not be scored."""
+    confidence: float | None = None
+    """The probability that the clip is the best candidate's, if strangers and enrolled people ask
+    equally often. None for a gallery that can set no threshold."""
+    reason: str | None = None
+    """Why the speaker is unknown, and what to do about it."""
+    learnt: bool | None = None
+    """With `learn`, whether the clip was kept as a take."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +100,12 @@ class Verification(_Result):
     speech_seconds: float | None = None
     error: str | None = None
     """Why the clip could not be scored."""
+    confidence: float | None = None
+    """The probability that the claim is true, if true and false claims are equally common."""
+    reason: str | None = None
+    """Why the claim was rejected, and what to do about it."""
+    learnt: bool | None = None
+    """With `learn`, whether the clip was kept as a take."""
 
     def __bool__(self) -> bool:
         return self.accepted
@@ -107,7 +139,8 @@ class Confusion:
 
 @dataclass(frozen=True)
 class Check(_Result):
-    """Error rates from cross-validation on a gallery's enrolment speech."""
+    """Error rates from cross-validation on a gallery's enrolment speech. The held-out clips are
+    heard as if in another room, and also as they were recorded."""
 
     recipe: str
     speakers: int
@@ -116,8 +149,15 @@ class Check(_Result):
     tests: int
     """How many held-out clips were scored."""
     error_rate: float | None
-    """The closed-set identification error. None if only one speaker is enrolled."""
+    """The closed-set identification error in another room. None if only one speaker is enrolled."""
     accepted_and_right: float | None
-    """The share of clips that were named correctly in the open set. None with no threshold."""
+    """The share of clips that were named correctly in another room. None with no threshold."""
+    same_room_error_rate: float | None
+    same_room_accepted_and_right: float | None
     confusions: tuple[Confusion, ...]
-    """The most easily confused pairs, worst first."""
+    """The most easily confused pairs in another room, worst first."""
+
+
+def rounded(number: float) -> float:
+    """Without the digits that float32 does not have."""
+    return float(f"{number:.6g}")

@@ -1,5 +1,6 @@
 """The rows of a gallery: takes, voices and named parts, all under checksums."""
 
+import json
 import secrets
 import sqlite3
 import threading
@@ -12,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from fewvox.core.bands import Band
 from fewvox.core.errors import InputError, suggest
 from fewvox.gallery.database import FORMAT_VERSION, damaged, format_of
-from fewvox.gallery.results import Speaker
+from fewvox.gallery.results import Speaker, StoredTake
 from fewvox.sources import normalise_name
 
 if TYPE_CHECKING:
@@ -24,6 +25,10 @@ COLUMNS = {
     "voices": "speaker, text, seconds, telephone",
 }
 """All but a row's data and its checksum. The part `index` holds a checksum of these."""
+UNINDEXED = "index", "revision", "doubts"
+"""The parts that `index` leaves out. `doubts` changes without a new revision."""
+ID_LENGTH = 8
+"""A take's id is the start of its digest."""
 
 
 def known_name(path: Path, name: str, names: Collection[str]) -> str:
@@ -84,6 +89,7 @@ class Store:
     def mark_changed(self) -> None:
         """Ends a change. It tells whoever has the gallery loaded to load it again."""
         self._run(f"PRAGMA user_version = {FORMAT_VERSION}")
+        self.set_part("thresholds", None)  # Format 1's, in place of `calibration`.
         self.set_part("index", self._index())
         self.set_part("revision", secrets.token_hex(8).encode())
 
@@ -94,19 +100,43 @@ class Store:
         """Their audio is read by row when needed: by default, within this transaction."""
         from fewvox.gallery.takes import Take
 
+        learnt, read = self._learnt(), audio or self.audio
         return [
-            Take(*fields, flac=partial(audio or self.audio, row))  # type: ignore[misc]
+            Take(*fields, flac=partial(read, row), learnt=fields[2] in learnt)  # type: ignore[misc]
             for row, *fields in self._distinct_takes()
         ]
+
+    def listed_takes(self) -> list[StoredTake]:
+        """By speaker, and oldest first."""
+        learnt = self._learnt()
+        takes = (
+            StoredTake(
+                speaker,
+                digest[:ID_LENGTH],
+                text,
+                round(length / rate, 2),
+                round(speech_seconds, 2),
+                digest in learnt,
+            )
+            for _, speaker, text, digest, rate, length, speech_seconds in self._distinct_takes()
+        )
+        return sorted(takes, key=lambda take: take.speaker)
 
     def audio(self, row: int) -> bytes:
         with self._lock:
             return self._data("takes", row)
 
-    def add_takes(self, takes: "Iterable[Take]") -> None:
+    def add_takes(self, takes: "Collection[Take]") -> None:
         for take in takes:
             facts = take.digest, take.sample_rate, take.length, take.speech_seconds
             self._insert("takes", take.speaker, take.text, *facts, data=take.flac())
+        self._set_learnt(self._learnt() | {take.digest for take in takes if take.learnt})
+
+    def delete_takes(self, takes: "Collection[Take]") -> None:
+        keys = {(take.speaker, take.digest) for take in takes}
+        doomed = [row[:1] for row in self._rows("takes") if (row[1], row[3]) in keys]
+        self._connection.executemany("DELETE FROM takes WHERE rowid = ?", doomed)
+        self._set_learnt(self._learnt() - {take.digest for take in takes if take.learnt})
 
     def rename_takes(self, old: str, new: str) -> None:
         """A take that both have is kept once."""
@@ -148,18 +178,25 @@ class Store:
         doomed = [row[:1] for row in self._rows(table) if speakers is None or row[1] in speakers]
         self._connection.executemany(f"DELETE FROM {table} WHERE rowid = ?", doomed)
 
+    def _learnt(self) -> set[str]:
+        """The digests of the learnt takes, which no enrolled take shares."""
+        return set(json.loads(self.part("learnt") or "[]"))
+
+    def _set_learnt(self, digests: set[str]) -> None:
+        self.set_part("learnt", json.dumps(sorted(digests)).encode() if digests else None)
+
     def _distinct_takes(self) -> Iterable[tuple]:
         """Two spellings of a name may each hold the same take."""
         return {(row[1], row[3]): row for row in self._rows("takes")}.values()
 
     def _rows(self, table: str) -> list[tuple]:
         """Each row's number and `COLUMNS`."""
-        rows = self._run(f"SELECT rowid, {COLUMNS[table]} FROM {table}")
+        rows = self._run(f"SELECT rowid, {COLUMNS[table]} FROM {table} ORDER BY rowid")
         return [(row, *_spelt(speaker, text), *rest) for row, speaker, text, *rest in rows]
 
     def _index(self) -> bytes:
         queries = [f"SELECT {columns}, checksum FROM {name}" for name, columns in COLUMNS.items()]
-        queries.append("SELECT name, checksum FROM parts WHERE name NOT IN ('index', 'revision')")
+        queries.append(f"SELECT name, checksum FROM parts WHERE name NOT IN {UNINDEXED}")
         total = 0
         for query in queries:
             for line in sorted(map(ascii, self._run(query))):

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from tempfile import SpooledTemporaryFile
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import soundfile
@@ -43,9 +43,12 @@ class Take:
     length: int
     speech_seconds: float
     flac: Callable[[], bytes]
+    learnt: bool = False
     source: Clip | None = None
-    """Where a new take came from. Neither this nor `clipped` is stored."""
+    """Where a new take came from. This and the fields below are not stored."""
     clipped: float = 0.0
+    removed_seconds: float = 0.0
+    """How much was cut out as a second voice."""
 
     @property
     def clip(self) -> Clip:
@@ -62,6 +65,17 @@ class Take:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return soundfile.read(io.BytesIO(self.flac()), dtype="int16")[0]
+
+    def cut_to(self, kept: np.ndarray) -> Self:
+        """Only the samples of that mask. The digest stays, so that the whole is known again."""
+        samples, share = np.asarray(self)[kept], float(kept.mean())
+        return replace(
+            self,
+            length=len(samples),
+            speech_seconds=share * self.speech_seconds,
+            flac=partial(bytes, _encoded(samples, self.sample_rate)),
+            removed_seconds=(self.length - len(samples)) / self.sample_rate,
+        )
 
 
 @contextmanager
@@ -148,16 +162,20 @@ def _record_file(
         except InputError as error:
             found[index] = clip.problem(str(error))
             continue
-        flac = io.BytesIO()
-        soundfile.write(flac, samples, rate, "PCM_16", format="FLAC")
         digest = hashlib.sha256(samples.astype("<i2", copy=False).data).hexdigest()[:32]
         found[index] = Take(
             *(clip.speaker or "", clip.text, digest, rate, len(samples), speech_seconds),
-            flac=spool.keep(flac.getvalue()),
+            flac=spool.keep(_encoded(samples, rate)),
             source=clip,
             clipped=cut.converter.clipped,
         )
     return found
+
+
+def _encoded(samples: np.ndarray, rate: int) -> bytes:
+    flac = io.BytesIO()
+    soundfile.write(flac, samples, rate, "PCM_16", format="FLAC")
+    return flac.getvalue()
 
 
 def _sixteen_bits(samples: np.ndarray) -> np.ndarray:

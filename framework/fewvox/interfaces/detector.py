@@ -39,10 +39,7 @@ class Detector(Plugin):
 
 
 class EnergyDetector(Detector):
-    """Finds speech by its energy above the background, and refuses tones, clicks and steady noise.
-
-    It serves every recipe that names no detector.
-    """
+    """Finds speech by its energy above the background. Refuses tones, clicks and steady noise."""
 
     def detect(
         self, samples: Float[np.ndarray, " samples"], sample_rate: int

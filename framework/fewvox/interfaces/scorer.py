@@ -41,6 +41,9 @@ class Scores(eqx.Module):
     floor; `clipped`, the share of samples at full scale; and `narrowband`, 1 or 0."""
     voice_qualities: dict[str, Float[Array, " voices"]] = eqx.field(default_factory=dict)
     """The same for each voice: the mean over its takes, weighted by their seconds of speech."""
+    has_all_voices: bool = eqx.field(default=False, static=True)
+    """True if the task is to choose among these voices. False for a trial list, for the cohort's
+    scores and in `fit`."""
 
     def with_values(self, values: Float[Array, "other clips voices"]) -> Self:
         """The same trials with new scores."""

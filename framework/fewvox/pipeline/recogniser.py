@@ -85,8 +85,13 @@ class Recogniser:
         no voice for the clip's text, and a clip that is in `corpus.problems`."""
         return self._score_all(corpus, unaligned=False)[0]
 
+    def score_as_strangers(self, corpus: Corpus) -> np.ndarray:
+        """Internal: `score`, as if each clip's own speaker were not enrolled. That speaker gets
+        minus infinity, and cannot move the others' scores through a scorer."""
+        return self._score_all(corpus, unaligned=False, as_strangers=True)[0]
+
     def score_aligned_and_own(self, corpus: Corpus) -> tuple[np.ndarray, np.ndarray | None]:
-        """Internal: `score`, and each pair's score as `score_pairs` gives it, or None if equal.
+        """Internal: `score`, and each pair's score in its own band, or None if equal.
 
         They differ only if it `has_both_bands`. Then `score` shifts a clip's telephone-band scores
         by a gap that is measured on the wideband voices, so that all can be ranked together.
@@ -99,9 +104,10 @@ class Recogniser:
         """Whether some voices are narrowband and others are not."""
         return bool(self._narrow.any() and not self._narrow.all())
 
-    def depends_on_other_voices(self) -> bool:
-        """Whether the scorers let who else is enrolled change the score of a pair."""
-        return self._main_back_end().depends_on_other_voices()
+    def depends_on_other_voices(self, in_trial_lists: bool = False) -> bool:
+        """Whether the scorers let the other voices change a pair's score, in `score` or else in
+        `score_pairs`."""
+        return self._main_back_end().depends_on_other_voices(in_trial_lists)
 
     def score_pairs(self, corpus: Corpus, clips: np.ndarray, speakers: np.ndarray) -> np.ndarray:
         """The scores of a trial list: each of `clips` against the one of `speakers` beside it, both
@@ -124,13 +130,14 @@ class Recogniser:
                 advance(len(part))
         return scores
 
-    def _score_all(self, corpus: Corpus, unaligned: bool) -> np.ndarray:
+    def _score_all(self, corpus: Corpus, unaligned: bool, as_strangers: bool = False) -> np.ndarray:
         scores = np.empty((1 + unaligned, len(corpus), len(self.speakers)), np.float32)
         chunks = corpus.use(self.recipe.detector).chunks(
             most_clips=CHUNK_SCORES // len(self.voices)
         )
+        score = partial(self._score_chunk, unaligned, as_strangers)
         with stage("score", len(corpus)) as advance:
-            for chunk, part in self._map(partial(self._score_chunk, unaligned), corpus, chunks):
+            for chunk, part in self._map(score, corpus, chunks):
                 scores[:, chunk] = part
                 advance(len(chunk))
         return scores
@@ -153,22 +160,26 @@ class Recogniser:
         meet = self._candidates.meet([clip.text for clip in corpus.clips], clips, voices)
         return meet & usable[clips], narrow[clips] | self._narrow[voices]
 
-    def _score_chunk(self, unaligned: bool, corpus: Corpus) -> np.ndarray:
+    def _score_chunk(self, unaligned: bool, as_strangers: bool, corpus: Corpus) -> np.ndarray:
         wanted, narrow = self._trials(corpus, *np.ogrid[: len(corpus), : len(self.voices)])
-        aligned = own = self._score_band(corpus, wanted & ~narrow, Band.WIDE)
+        score_band = partial(self._score_band, corpus, as_strangers)
+        aligned = own = score_band(wanted & ~narrow, Band.WIDE)
         if (needs_both := (wanted & narrow).any(1, keepdims=True)).any():
             # The wideband voices are scored in this band too, to align the two scales.
-            on_telephone = self._score_band(corpus, wanted & needs_both, Band.TELEPHONE)
+            on_telephone = score_band(wanted & needs_both, Band.TELEPHONE)
             aligned = np.where(narrow, on_telephone + _band_offsets(own, on_telephone), own)
             own = np.where(narrow, on_telephone, own)
         best_of = partial(np.maximum.reduceat, indices=self._firsts, axis=1)
         return np.stack([best_of(aligned), best_of(own)]) if unaligned else best_of(aligned)
 
-    def _score_band(self, corpus: Corpus, wanted: np.ndarray, band: Band) -> np.ndarray:
+    def _score_band(
+        self, corpus: Corpus, as_strangers: bool, wanted: np.ndarray, band: Band
+    ) -> np.ndarray:
         scores = np.full(wanted.shape, -np.inf, np.float32)
         if len(rows := np.flatnonzero(wanted.any(1))):
             back_end, held = self._back_end(band, np.logical_or.reduce(wanted))
-            scores[np.ix_(rows, held)] = back_end.score(self._input(back_end, corpus, rows, band))
+            clips = self._input(back_end, corpus, rows, band)
+            scores[np.ix_(rows, held)] = back_end.score(clips, as_strangers)
         return scores
 
     def _score_listed(self, corpus: Corpus, pairs: tuple[np.ndarray, np.ndarray]) -> np.ndarray:

@@ -25,7 +25,7 @@ INTERFACES: dict[str, type] = {
     "scorer": Scorer,
     "mixture_rule": MixtureRule,
 }
-KINDS = (*INTERFACES, "recipe", "background", "default")
+KINDS = (*INTERFACES, "recipe", "background", "prior", "default")
 HOOKS = {f"fewvox_{kind}s": kind for kind in KINDS}
 
 

@@ -63,10 +63,18 @@ def fewvox_backgrounds() -> Mapping[str, Path] | None:
 
 
 @hookspec
+def fewvox_priors() -> Mapping[str, Path | str] | None:
+    """How strangers and owners score with a recipe, from which a gallery's thresholds start: the
+    `Path` of a TOML file, or the TOML itself."""
+
+
+@hookspec
 def fewvox_defaults() -> Mapping[str, str] | None:
     """The name of the part or recipe that fills each role when the user names none.
 
-    `feature` is read by a model that is run by its own name. `speech_recipe` and `phrase_recipe`
-    are for new galleries. `fit_mixtures` searches `mixture_recipe` with `constant_rule`, which has
-    the setting `count`, and answers with `linear_rule`, which has `slope` and `intercept`.
+    `detector` serves a recipe that names none, and `feature` a model that is run by its own name.
+    `speech_recipe` and `phrase_recipe` are for new galleries, and `offline_speech_recipe` and
+    `offline_phrase_recipe` stand in when a download fails. `fit_mixtures` searches
+    `mixture_recipe` with `constant_rule`, which has the setting `count`, and answers with
+    `linear_rule`, which has `slope` and `intercept`.
     """

@@ -14,6 +14,9 @@ from typing import NamedTuple, Self
 
 from fewvox import progress_bar
 
+FIRST_REPLY_SECONDS = 4
+"""Short, since a new gallery waits this long before it falls back to an offline recipe."""
+
 _ADDRESS = re.compile(r"hf://([\w.-]+/[\w.-]+)@([0-9a-f]{40})/([^\\:]+)")
 _SHA_256 = re.compile("[0-9a-f]{64}")
 
@@ -55,7 +58,7 @@ def download(file: HubFile, digest: str | None) -> Path:
     from huggingface_hub import get_hf_file_metadata, hf_hub_url
 
     url = hf_hub_url(file.repository, file.name, revision=file.commit)
-    listed = get_hf_file_metadata(url)
+    listed = get_hf_file_metadata(url, timeout=FIRST_REPLY_SECONDS)
     digest = digest or (listed.etag if _SHA_256.fullmatch(listed.etag or "") else None)
     stem = hashlib.sha256(file.link.encode()).hexdigest()
     partial = cache / folder / "blobs" / f"{stem}.incomplete"

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from fewvox import InputError
+from fewvox import DownloadError, InputError
 from fewvox_plugins.networks.download import HubFile, download, sha_256
 from fewvox_plugins.networks.download_errors import explain_failure
 
@@ -91,7 +91,7 @@ def _download(file: HubFile, known: str | None) -> NetworkFile:
     try:
         found = _inspect(download(file, known))
     except Exception as error:
-        raise InputError(
+        raise DownloadError(
             f"could not download the speaker network: {explain_failure(error)}, "
             f"or fetch {file.link} and set {VARIABLE} to its path"
         ) from error

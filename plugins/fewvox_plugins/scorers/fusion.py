@@ -1,11 +1,14 @@
 """Fusion: several branches' scores become one."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Bool, Float
 
 from fewvox import InputError, Scorer, Scores, setting
+
+GATE_WIDTH = 0.3
+HALF_RELIABLE_SECONDS = 1.0
 
 
 def weighted_sum(
@@ -15,13 +18,55 @@ def weighted_sum(
     return scores.map(lambda values: jnp.sum(weights[:, None, None] * values, 0)[None] + offset)
 
 
+def levelled(
+    fused: Float[Array, "clips voices"],
+    leader: Float[Array, "clips voices"],
+    valid: Bool[Array, "clips voices"],
+) -> Float[Array, "clips voices"]:
+    """`fused`, with each row shifted so that its best score is the leader's."""
+    best, wanted = (each.max(1, where=valid, initial=-jnp.inf) for each in (fused, leader))
+    return fused + jnp.where(valid.any(1), wanted - best, 0)[:, None]
+
+
 class Fusion(Scorer):
-    """A weighted sum of the branches."""
+    """A weighted sum of the branches.
+
+    In the mode `gated`, the last branch leads, and must be a cosine. Each of the others adds only
+    where it is positive, and only as far as the leader shows that the two recordings are alike.
+    That suits branches that hear the room as well as the speaker.
+
+    In the mode `ranking`, that sum is then lowered until the clip's best score is the leader's
+    best. So the others help to choose among the voices, and cannot raise a stranger's score. A pair
+    in a trial list has no rivals, and gets the leader's score.
+    """
 
     weights: Annotated[tuple[float, ...], setting("One for each branch; none gives the mean")] = ()
+    mode: Annotated[Literal["sum", "gated", "ranking"], setting("How the branches join")] = "sum"
+    gate_opens: Annotated[
+        float, setting("The last branch's cosine at which the others start to count", -1, 1)
+    ] = 0.35
 
     def apply(self, state: None, scores: Scores) -> Scores:
         branches = len(scores.values)
         if self.weights and len(self.weights) != branches:
             raise InputError(f"fusion has {len(self.weights)} weights for {branches} branches")
-        return weighted_sum(scores, jnp.array(self.weights or [1 / branches] * branches))
+        weights = jnp.array(self.weights or [1 / branches] * branches)
+        if self.mode == "sum":
+            return weighted_sum(scores, weights)
+        others, leader = scores.values[:-1], weights[-1] * scores.values[-1]
+        support = jnp.sum(weights[:-1, None, None] * jnp.maximum(others, 0), 0)
+        fused = leader + self._gate(scores) * support
+        if self.mode == "ranking":
+            fused = levelled(fused, leader, scores.valid) if scores.has_all_voices else leader
+        return scores.with_values(fused[None])
+
+    def _gate(self, scores: Scores) -> Float[Array, "clips voices"]:
+        """From 0 to 1. Short speech lowers a cosine without any mismatch, so that is undone."""
+        reliability = _reliability(scores.clip_seconds)[:, None] * _reliability(
+            scores.voice_seconds
+        )
+        return jnp.clip((scores.values[-1] / reliability - self.gate_opens) / GATE_WIDTH, 0, 1)
+
+
+def _reliability(seconds: Float[Array, " items"]) -> Float[Array, " items"]:
+    return jnp.sqrt(jnp.maximum(seconds, 0.05) / (seconds + HALF_RELIABLE_SECONDS))

@@ -62,6 +62,23 @@ def test_scorers_that_look_at_other_voices_are_found(enrol, test, scorers, expec
     assert fewvox.evaluate(recipe, enrol, test, background=OTHERS).caveats == expected
 
 
+def test_a_ranking_fusion_is_relative_except_in_a_trial_list(enrol, test, tmp_path):
+    branch = {"feature": "timbre", "model": "cosine"}
+    table = {"branches": {"other": branch | {"feature": "mfcc"}, "leader": branch}}
+    fusion = {"name": "fusion", "weights": [1.0, 1.0], "mode": "ranking", "gate_opens": -1}
+    registry = fewvox.Registry.load()
+    fused = fewvox.Recipe.from_table(table | {"scorers": [fusion]}, registry)
+    leader = fewvox.Recipe.from_table({"branches": {"leader": branch}}, registry)
+    assert fewvox.evaluate(fused, enrol, test).caveats == [caveats.RELATIVE]
+    trials = tmp_path / "trials"
+    trials.write_text(
+        f"{enrol[0].speaker} {test[0].id} target\n{enrol[2].speaker} {test[0].id} nontarget\n"
+    )
+    listed, alone = (fewvox.evaluate(each, enrol, test, trials=trials) for each in (fused, leader))
+    assert listed.caveats == []
+    assert by_pair(listed) == pytest.approx(by_pair(alone))
+
+
 @pytest.mark.parametrize("overlap", ["none given", "name", "content", "trained file"])
 def test_a_background_that_has_heard_the_speakers_is_in_every_report(
     overlap, enrol, test, tmp_path
@@ -102,7 +119,7 @@ def test_strangers_stay_out_when_the_enrolled_are_in_the_background(shared):
         fewvox.read_clips(read / "test-2s.csv")[::10],
         strangers=read / "strangers-2s.csv",
         background=background + fewvox.read_clips(read / "background.csv")[:10],
-        settings={"augmentation.speeds": [0.9, 1, 1.1], "model.sounds": 8},
+        settings={"detector": "energy", "augmentation.speeds": [0.9, 1, 1.1], "model.sounds": 8},
     )
     assert result.open_set.strangers_named < 0.15
     assert result.open_set.accepted_and_right > 0.4

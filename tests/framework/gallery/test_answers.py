@@ -25,6 +25,7 @@ def test_owners_are_named_and_strangers_are_not(gallery, band, monkeypatch):
     answers = gallery.identify(map(band, tests))
     assert share(a.speaker == clip.speaker for a, clip in zip(answers, tests, strict=True)) > 0.5
     assert all((a.speaker is not None) == (a.score > a.threshold) for a in answers)
+    assert all((a.speaker is None) == bool(a.reason) and 0 <= a.confidence <= 1 for a in answers)
     strangers = list(map(band, STRANGERS))
     named = [
         share(a.speaker for a in gallery.identify(strangers, false_alarms=r)) for r in (0.05, 0.5)
@@ -101,14 +102,14 @@ def test_a_loaded_gallery_follows_the_file(gallery):
 
 
 def test_a_change_between_reading_the_two_bands_is_not_mixed_in(gallery, monkeypatch):
-    identify = answering.Loaded.identify
+    identify = answering.Loaded.answer
 
     def interrupted(*arguments):
         monkeypatch.undo()
         gallery_at(gallery.path).remove(name(0))
         return identify(*arguments)
 
-    monkeypatch.setattr(answering.Loaded, "identify", interrupted)
+    monkeypatch.setattr(answering.Loaded, "answer", interrupted)
     [answer] = gallery.identify(on_telephone(speech([1], [0])[0]), top=6)
     assert (answer.speaker, len(answer.candidates)) == (name(1), 5)
 

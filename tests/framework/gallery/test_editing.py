@@ -6,6 +6,7 @@ import soundfile
 
 import fewvox
 from fewvox import FewvoxWarning, InputError
+from fewvox.gallery.advice import FRAIL
 from fewvox.synthetic import word_clips
 from galleries import FEATURE, Centroid, contents, gallery_at, name, others, query, registry, speech
 
@@ -173,7 +174,7 @@ def test_the_report_says_who_needs_more_speech(tmp_path):
     assert (short.advice, long.advice) == ("14 s more would help", None)
     clips = word_clips([0], 2) + word_clips([1], 3)
     two, three = gallery_at(tmp_path / "worded").enrol(clips, recipe="worded")
-    assert (two.advice, three.advice) == ("3 takes of each text would help", None)
+    assert (two.advice, three.advice) == ("3 takes of each text would help", FRAIL)
 
 
 def test_the_report_points_out_clipping(gallery):

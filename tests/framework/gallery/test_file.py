@@ -162,7 +162,7 @@ def test_a_missing_gallery_is_not_created_by_asking_it(tmp_path):
 def test_damage_is_reported(gallery, table):
     data = bytearray(gallery.path.read_bytes())
     if table:
-        which = {"parts": "WHERE name = 'thresholds'", "voices": "WHERE NOT telephone"}.get(
+        which = {"parts": "WHERE name = 'calibration'", "voices": "WHERE NOT telephone"}.get(
             table, ""
         )
         [(blob,)] = query(gallery.path, f"SELECT data FROM {table} {which} LIMIT 1")

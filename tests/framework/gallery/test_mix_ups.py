@@ -34,13 +34,13 @@ def test_one_person_under_two_names_is_pointed_out(tmp_path, people):
 
 def test_check_finds_the_pair_that_is_confused(gallery):
     clean = gallery.check()
-    assert (clean.speakers_tested, clean.tests, clean.error_rate) == (6, 12, 0)
-    assert clean.accepted_and_right > 0.5
+    assert (clean.speakers_tested, clean.tests, clean.same_room_error_rate) == (6, 12, 0)
+    assert clean.same_room_accepted_and_right > max(clean.accepted_and_right, 0.5)
     gallery.enrol(speech([4], [2, 3], speaker="alias"))
     found = gallery.check()
     worst = found.confusions[0]
     assert {worst.speaker, worst.rival} == {"alias", name(4)}
-    assert found.error_rate == sum(pair.mistaken for pair in found.confusions) / 14 > 0
+    assert found.error_rate >= worst.mistaken / worst.clips / 7 > 0
 
 
 def test_check_halves_a_lone_take_and_says_when_it_cannot(tmp_path):

@@ -115,8 +115,9 @@ def test_calibration_holds_on_new_speakers(shared):
         background=fewvox.read_clips(read / "background.csv")[:60],
         settings={
             "scorers": ["calibration"],
-            "augmentation.speeds": [0.9, 1, 1.1],
-            "model.sounds": 8,
+            "detector": "energy",
+            "augmentation.speeds": [1.0],
+            "model.sounds": 3,
         },
     )
     assert result.cllr < 0.6

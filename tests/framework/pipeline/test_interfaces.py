@@ -44,7 +44,9 @@ def test_weights_are_loaded_and_sent_once_and_an_embedding_is_not_padded():
     extraction._loaded.cache_clear()
     modern.LOADS.clear()
     with counting() as traffic:
-        scores = [scores_of(modern.recipe(feature="random-network")) for _ in range(2)]
+        scores = [
+            scores_of(modern.recipe(feature="random-network", detector="energy")) for _ in range(2)
+        ]
     assert len(modern.LOADS) == 1
     assert (96, 65) not in [shape for shape, _ in traffic.sent]
     assert {shape[1] for shape, _ in traffic.sent if shape[2:] == (48,)} == {1, 8}

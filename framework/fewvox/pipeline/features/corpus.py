@@ -95,6 +95,22 @@ class Corpus:
         part.entries = [replace(e, clip=replace(e.clip, text=None)) for e in self.entries]
         return part
 
+    def relabelled(self, speaker: str, text: str | None) -> Self:
+        """Internal: the same clips as one voice's, with the frames that they have so far."""
+        part = self.subset(range(len(self)))
+        part.entries = [
+            replace(entry, clip=replace(entry.clip, speaker=speaker, text=text))
+            for entry in self.entries
+        ]
+        return part
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Internal: corpora of one detector, end to end. What is computed is shared with them."""
+        whole = cls((), parts[0].detector)
+        whole.entries = [entry for part in parts for entry in part.entries]
+        return whole
+
     def analyse(self, features: Sequence[Feature] = ()) -> None:
         """Fills in `facts` and `problems`, and extracts `features` until the cache is full."""
         wanted = list(features)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -26,7 +27,8 @@ class BackEnd:
     """Scores clips, as `model_input` gives them, against a fixed set of voices."""
 
     def __init__(self, recipe: Recipe, learnt: Learnt, voices: Sequence[Voice]) -> None:
-        self.scorers, self.states, self._count = recipe.scorers, learnt.branches, len(voices)
+        self.scorers, self.states = recipe.scorers, learnt.branches
+        self._enrolled, self._count = voices, len(voices)
         self._raw, self._cohort = RawScorer(recipe, self.states, voices), None
         self._voices, self._cohort_size = Side.of(voices), 0
         self.within_cohort: Scores | None = None
@@ -48,9 +50,12 @@ class BackEnd:
         """What the first scorer receives, as NumPy arrays."""
         return as_scores(*self._raw.score(clips), self._side_of(clips), self._voices)
 
-    def score(self, clips: Sequence[Utterance]) -> np.ndarray:
-        """Clips × voices, with minus infinity where a pair is not a trial."""
+    def score(self, clips: Sequence[Utterance], as_strangers: bool = False) -> np.ndarray:
+        """Clips × voices, with minus infinity where a pair is not a trial. Clips that are scored
+        `as_strangers` do not meet their own speaker."""
         values, valid = self._raw.score(clips)
+        if as_strangers:
+            valid = valid & ~same_speaker(clips, self._enrolled)
         scores = (
             self._chain(values, valid, self._side_of(clips)) if self.scorers else values.mean(0)
         )
@@ -74,7 +79,7 @@ class BackEnd:
         self._check(scores[heard])
         return scores
 
-    def depends_on_other_voices(self) -> bool:
+    def depends_on_other_voices(self, in_trial_lists: bool) -> bool:
         """Whether the chain gives a pair another score when the other voices are left out.
         No scorer declares this, so it is tried on made-up scores."""
         if not self.scorers or self._count == 1:
@@ -89,7 +94,11 @@ class BackEnd:
         clips = Side.of(probes, self._cohort and made_up(self._cohort_size))
         values, valid = made_up(self._count)
         masks = valid, valid & (np.arange(self._count) == 0)
-        together, alone = (self._chain(values * mask, mask, clips)[:, 0] for mask in masks)
+        if in_trial_lists:
+            pairs = ((values[:, mask], *np.nonzero(mask)) for mask in masks)
+            together, alone = (self._chain_pairs(*each, clips)[each[2] == 0] for each in pairs)
+        else:
+            together, alone = (self._chain(values * mask, mask, clips)[:, 0] for mask in masks)
         return not np.allclose(together, alone, rtol=1e-4, atol=1e-6)
 
     def _side_of(self, clips: Sequence[Utterance]) -> Side:
@@ -169,4 +178,5 @@ def _final(
 ) -> jax.Array:
     states, within_cohort, voices = shared
     scores = as_scores(values, valid, clips, voices if columns is None else voices.take(columns))
+    scores = replace(scores, has_all_voices=columns is None)
     return apply_chain(scorers, states, scores, within_cohort).values.mean(0)

@@ -9,7 +9,7 @@ import tomli_w
 
 from fewvox.audio.augmentation import Augmentation
 from fewvox.core.errors import InputError, suggest
-from fewvox.interfaces.detector import Detector, EnergyDetector
+from fewvox.interfaces.detector import Detector
 from fewvox.interfaces.feature import Feature
 from fewvox.interfaces.model import Model
 from fewvox.interfaces.plugin import Plugin
@@ -71,7 +71,7 @@ class Recipe:
     table: Table = field(compare=False, repr=False)
     """Its TOML as a dict, with every setting written out."""
     registry: Registry = field(compare=False, repr=False)
-    detector: Detector = field(default_factory=EnergyDetector)
+    detector: Detector
 
     @classmethod
     def from_table(cls, table: Mapping[str, Any], registry: Registry) -> Self:
@@ -79,11 +79,8 @@ class Recipe:
         outline = _outline(table)
         branches, resolved = _branches(outline, registry), msgspec.structs.asdict(outline)
         scorers, resolved["scorers"] = _build_chain("scorer", outline.scorers, registry, "scorers")
-        detector = EnergyDetector()
-        if outline.detector:
-            detector, resolved["detector"] = build(
-                "detector", outline.detector, registry, "detector"
-            )
+        named = outline.detector or registry.get("default", "detector")
+        detector, resolved["detector"] = build("detector", named, registry, "detector")
         resolved["augmentation"] = outline.augmentation and _augmentation_table(
             outline.augmentation
         )
