@@ -76,7 +76,9 @@ def crowd(speakers=10_000):
     spoken = [pieces[n] for n, audio in load_audio(pieces, 16000) if not isinstance(audio, str)]
     spans = sorted((clip.path, clip.start, clip.end) for clip in spoken)[:speakers]
     write("crowd.csv", [(path, f"s{n}", *span) for n, (path, *span) in enumerate(spans)])
-    enrolling = timed_process(*FEWVOX, "enrol", "crowd", "crowd.csv", "--quiet", "--json")
+    enrolling = timed_process(
+        *FEWVOX, "enrol", "crowd", "crowd.csv", "--recipe", "voice", "--quiet", "--json"
+    )
     clip, gallery = fewvox.read_clips(TEST)[0], fewvox.Gallery("crowd")
     opening = seconds_of(lambda: fewvox.Gallery("crowd").identify(clip))[0]
     header("Speakers", "Enrol, s", "Peak, MiB", "File, MiB", "Open and answer, s", "Answer, ms")

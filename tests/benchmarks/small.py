@@ -1,5 +1,6 @@
 """Small jobs: `small.py [start_up] [latency] [commands] [recipes]`. Medians of three or more."""
 
+import shutil
 import sys
 import tempfile
 from contextlib import chdir
@@ -58,7 +59,7 @@ def commands():
     both, clip = ["--enrol", enrol, "--test", test], next(test.glob("*/*.wav"))
     speaker, fresh = clip.parent.name, (f"gallery{number}" for number in count())
     gallery = fewvox.Gallery("digits")
-    gallery.enrol(enrol)
+    gallery.enrol(enrol, recipe="voice")
     jobs = {
         "demo": (list, None),
         "compare": (
@@ -78,9 +79,16 @@ def commands():
             lambda: ["gmm-ubm", enrol, "-o", "ubm"],
             lambda: fewvox.train_background("gmm-ubm", enrol),
         ),
-        "enrol": (lambda: [next(fresh), enrol], lambda: fewvox.Gallery(next(fresh)).enrol(enrol)),
+        "enrol": (
+            lambda: [next(fresh), enrol, "--recipe", "voice"],
+            lambda: fewvox.Gallery(next(fresh)).enrol(enrol, recipe="voice"),
+        ),
         "identify": (lambda: ["digits", test], lambda: gallery.identify(test)),
         "verify": (lambda: ["digits", speaker, clip], lambda: gallery.verify(speaker, clip)),
+        "identify --learn": (
+            lambda: [shutil.copy("digits", next(fresh)), test],
+            lambda: fewvox.Gallery(shutil.copy("digits", next(fresh))).identify(test, learn=True),
+        ),
         "gallery list": (lambda: ["digits"], gallery.speakers),
         "gallery check": (lambda: ["digits"], gallery.check),
         "gallery refit": (lambda: ["digits"], gallery.refit),
