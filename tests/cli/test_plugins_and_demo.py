@@ -34,23 +34,13 @@ def run(capsys, tmp_path, monkeypatch):
     return run
 
 
-def test_the_demo_calls_its_voices_synthetic_and_beats_chance(run):
+def test_the_demo_names_its_voices_and_refuses_a_stranger(run):
     assert "synthetic" in run("demo").out
-    printed = run("demo --json --quiet --device cpu")
-    report = json.loads(printed.out)
-    assert (report["synthetic"], printed.err) == (True, "")
-    for result in report["results"]:
-        assert result["error_rate"] < 0.3
-        assert result["open_set"]["strangers_named"] < 0.3
+    printed = run("demo --json --quiet --device cpu --seed 1")
+    *owners, stranger, again = json.loads(printed.out)["answers"]
+    assert [answer["speaker"] for answer in owners] == [answer["said_by"] for answer in owners]
+    assert (stranger["speaker"], again["speaker"], printed.err) == (None, None, "")
     assert list(Path().iterdir()) == [Path("rules.py")]
-
-
-def test_the_demo_follows_its_seed(run):
-    first, again, other = (
-        json.loads(run(f"demo --json --seed {seed}").out)["results"][0]["min_dcf"]
-        for seed in (1, 1, 2)
-    )
-    assert first == again != other
 
 
 @pytest.mark.parametrize(

@@ -1,19 +1,22 @@
-"""`demo`: the whole job on synthetic voices, with no files and no network."""
+"""`demo`: a gallery of synthetic voices, with no files and no network."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import fewvox
 from fewvox_cli import options
-from fewvox_cli.commands.experiments import print_results
+from fewvox_cli.commands.recognition import UNKNOWN
 from fewvox_cli.context import working
-from fewvox_cli.printing import print_json, say, show
+from fewvox_cli.printing import print_json, print_table, say, show
 
-RECIPES = ["phrase", "vq"]
-WORDS = ("ira", "sol")
-"""Short enough that every clip and voice is padded to one length, and compiles once."""
-VARIATION = 0.4
-SPEAKERS, STRANGERS = 16, 8
-ENROLMENT_TAKES, TEST_TAKES = 2, 4
+STRANGER = "a stranger"
+VOICES = {"ana": 0, "ben": 2, "chi": 3, STRANGER: 6}
+"""The numbers of synthetic voices that are well apart. The seed picks their takes."""
+PHRASE, VARIATION = "open sesame", 0.25
+TAKES, TESTS = 3, 2
 
 
 def demo(
@@ -22,29 +25,40 @@ def demo(
     as_json: options.Json = False,
     quiet: options.Quiet = False,
 ) -> None:
-    """Enrol and test synthetic voices, offline, to see that everything works."""
-    spoken = partial(fewvox.synthetic.word_clips, words=WORDS, variation=VARIATION, seed=seed)
-    later_takes = range(ENROLMENT_TAKES, ENROLMENT_TAKES + TEST_TAKES)
+    """Enrol a few synthetic voices, name their clips and refuse a stranger, offline."""
+    names, first = [name for name in VOICES if name != STRANGER], seed % 2**16 * (TAKES + TESTS)
+    takes = _spoken(names, range(first, first + TAKES))
+    tests = _spoken(VOICES, range(first + TAKES, first + TAKES + TESTS))
     if not quiet:
         say(
-            f"Enrolling {SPEAKERS} synthetic voices on {ENROLMENT_TAKES} takes of each word, "
-            f"then testing them and {STRANGERS} strangers. A first run also compiles."
+            f"Enrolling {', '.join(names)} on {TAKES} takes of a phrase. A first run also compiles."
         )
-    with working(device=device, quiet=quiet) as registry:
-        results = fewvox.compare(
-            fewvox.load_recipes(RECIPES, registry=registry),
-            spoken(SPEAKERS, ENROLMENT_TAKES),
-            spoken(SPEAKERS, later_takes),
-            strangers=spoken(range(SPEAKERS, SPEAKERS + STRANGERS), TEST_TAKES),
-            seed=seed,
-        )
+    with working(device=device, quiet=quiet) as registry, TemporaryDirectory() as folder:
+        gallery = fewvox.Gallery(Path(folder, "demo.fewvox"), registry)
+        recipe = registry.get("default", "offline_phrase_recipe")
+        gallery.enrol(takes, recipe=recipe)
+        answers = list(zip(tests, gallery.identify(tests), strict=True))
     if as_json:
-        print_json({"synthetic": True, **results.to_dict()})
+        records = [{"said_by": clip.speaker, **answer.to_json()} for clip, answer in answers]
+        print_json({"synthetic": True, "recipe": recipe, "answers": records})
         return
-    show("These voices are synthetic, so the figures say nothing about real speech.\n")
-    print_results(results, as_json=False)
+    show("These voices are synthetic, so this says nothing about accuracy on real speech.\n")
+    print_table(
+        ["a new clip of", "named", "confidence"],
+        [(c.speaker, a.speaker or UNKNOWN, f"{a.confidence or 0:.2f}") for c, a in answers],
+    )
     if not quiet:
         say(
-            "\nNext, with a folder of recordings for each speaker:\n"
-            "  fewvox evaluate voice --enrol enrol/ --test test/"
+            "\nNext, with a folder of recordings for each person:\n"
+            "  fewvox enrol team.fewvox people/\n"
+            "  fewvox identify team.fewvox clip.wav"
         )
+
+
+def _spoken(names: Iterable[str], takes: range) -> "list[fewvox.Clip]":
+    say_phrase = partial(fewvox.synthetic.word_clips, words=[PHRASE], variation=VARIATION)
+    return [
+        replace(clip, id=f"{name} {number}", speaker=name)
+        for name in names
+        for number, clip in enumerate(say_phrase([VOICES[name]], takes), 1)
+    ]
