@@ -121,7 +121,7 @@ def encode(
         # FFmpeg's own Vorbis encoder is experimental, and takes only stereo.
         layout = "stereo" if codec == "vorbis" else "mono"
         stream = output.add_stream(codec, rate=rate, layout=layout, options={"strict": "-2"})
-        stream.bit_rate = 64000
+        stream.cctx.bit_rate = 64000
         frame = av.AudioFrame.from_ndarray(resample(samples, RATE, rate)[None], "flt", "mono")
         frame.sample_rate, frame.pts = rate, 0
         packets = stream.encode(frame) + stream.encode()

@@ -33,10 +33,9 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests/benchmarks"))
 import bench
 
 PRIORS = Path(fewvox_plugins.__file__).with_name("priors")
-ALLOWED, ALLOWED_IN_ROOMS = 1.9, 1.4
-"""The most that any set may pass strangers, as a multiple of the rate asked. A recipe that hears
-the room needs more to spare, since a few rooms say little about the rest."""
-PENALTY, ROUNDS = 0.6, 12
+ALLOWED = 1.9
+"""The most that any set may pass strangers, as a multiple of the rate asked."""
+PENALTY, ROUNDS = 0.6, 24
 GALLERIES = {1: 28, 4: 16}
 LEADERS = {"voice-neural": "campplus"}
 """For each ranking fusion, the prior of its leading branch alone."""
@@ -55,7 +54,7 @@ class Gallery(NamedTuple):
     probe_owners: np.ndarray
     rooms: np.ndarray
 
-    def of(self, speakers: np.ndarray) -> "Gallery":
+    def of(self, speakers: np.ndarray) -> Gallery:
         places = np.full(len(self.rooms) + 1, -1)
         places[speakers] = np.arange(len(speakers))
         own = places[self.probe_owners] >= 0
@@ -68,7 +67,7 @@ class Gallery(NamedTuple):
         owners = places[self.owners], places[self.probe_owners[own]]
         return Gallery(tests, owners[0], probes, owners[1], self.rooms[speakers])
 
-    def levelled_on(self, leader: "Gallery") -> "Gallery":
+    def levelled_on(self, leader: Gallery) -> Gallery:
         """What a ranking fusion would have scored with only these speakers enrolled."""
 
         def level(own: Trials, led: Trials) -> Trials:
@@ -144,7 +143,7 @@ def galleries(prior: str, band: Band, cache: Path) -> Iterator[tuple[str, list[G
 def cases_of(prior: str, band: Band, cache: Path) -> dict[str, list[Gallery]]:
     cases = dict(galleries(prior, band, cache))
     for case, leaders in galleries(LEADERS[prior], band, cache) if prior in LEADERS else ():
-        cases[case] = list(map(Gallery.levelled_on, cases[case], leaders))
+        cases[case] = list(map(Gallery.levelled_on, cases[case], leaders, strict=True))
     return cases
 
 
@@ -175,8 +174,8 @@ def fit(prior: Prior, cases: dict[str, list[Gallery]]) -> Prior:
         return np.array([np.mean([g.rates(tried) for g in own], 0) for own in cases.values()])
 
     def missed_owners(tried: Prior) -> float:
-        found, allowed = rates(tried), ALLOWED_IN_ROOMS if prior.room_slope else ALLOWED
-        return PENALTY * max(found[:, :2].max() - allowed, 0) - found[:, 2].mean()
+        found = rates(tried)
+        return PENALTY * max(found[:, :2].max() - ALLOWED, 0) - found[:, 2].mean()
 
     means = [
         np.ma.masked_invalid(g.tests.scores[g.owners < 0]).mean()
@@ -201,7 +200,7 @@ def fit(prior: Prior, cases: dict[str, list[Gallery]]) -> Prior:
         costs = np.logaddexp(0, -np.hstack(targets)), np.logaddexp(0, np.hstack(impostors))
         return float(sum(cost.mean() for cost in costs) / (2 * np.log(2)))
 
-    prior = search(prior, OWNER_RANGES, cllr, ROUNDS // 2)
+    prior = search(prior, OWNER_RANGES, cllr, ROUNDS // 4)
     for case, found in zip(cases, rates(prior), strict=True):
         print(
             f"  {case:30} strangers ×{found[0]:.1f}, claims ×{found[1]:.1f}, owners {found[2]:.0%}"

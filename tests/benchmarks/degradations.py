@@ -46,7 +46,7 @@ def through_codec(container, codec, rate, bit_rate, samples, random):
     frame.sample_rate = RATE
     with av.open(file, "w", format=container) as output:
         stream = output.add_stream(codec, rate=rate, layout="mono")
-        stream.bit_rate = bit_rate
+        stream.cctx.bit_rate = bit_rate
         output.mux(stream.encode(frame) + stream.encode(None))
     file.seek(0)
     resampler = av.AudioResampler("flt", "mono", RATE)

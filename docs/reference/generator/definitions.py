@@ -12,7 +12,7 @@ from importlib import import_module
 from importlib.util import find_spec, resolve_name
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple, ParamSpec, TypeVar
+from typing import Any, NamedTuple, TypeAliasType
 
 
 class Definition(NamedTuple):
@@ -20,7 +20,7 @@ class Definition(NamedTuple):
 
     module: str
     name: str
-    node: ast.ClassDef | ast.FunctionDef | ast.AnnAssign | ast.Assign
+    node: ast.ClassDef | ast.FunctionDef | ast.TypeAlias | ast.AnnAssign | ast.Assign
     doc: str
 
     @property
@@ -29,13 +29,9 @@ class Definition(NamedTuple):
         return getattr(import_module(self.module), self.name)
 
     @property
-    def is_type_variable(self) -> bool:
-        return isinstance(self.value, TypeVar | ParamSpec)
-
-    @property
     def is_type(self) -> bool:
         """Whether it is a class, or an alias such as `list[int]` or `int | str`."""
-        return isinstance(self.value, type) or hasattr(self.value, "__args__")
+        return isinstance(self.value, type | TypeAliasType) or hasattr(self.value, "__args__")
 
 
 def definitions(module: str, within: ast.ClassDef | None = None) -> Iterator[Definition]:
@@ -45,7 +41,11 @@ def definitions(module: str, within: ast.ClassDef | None = None) -> Iterator[Def
         match node:
             case ast.ClassDef(name) | ast.FunctionDef(name):
                 yield Definition(module, name, node, ast.get_docstring(node) or "")
-            case ast.AnnAssign(ast.Name(name)) | ast.Assign([ast.Name(name)]):
+            case (
+                ast.TypeAlias(ast.Name(name))
+                | ast.AnnAssign(ast.Name(name))
+                | ast.Assign([ast.Name(name)])
+            ):
                 yield Definition(module, name, node, _as_docstring(following))
 
 

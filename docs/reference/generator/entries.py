@@ -24,9 +24,6 @@ def entry(found: Definition, glossary: Glossary) -> list[str]:
             declaration = f"def {signatures.function(function)}"
             if options := _keyword_options(found.module, function):
                 _, members = _bases_and_members(options, glossary)
-        case _ if found.is_type_variable:
-            declaration = f"{label} = {type(found.value).__name__}({label!r})"
-            doc = doc or "A type variable: it stands for the same type throughout a signature."
         case assignment:
             declaration = f"{label} = {signatures.annotation(assignment.value)}"
     return [f"### `{label}`", f"`{declaration}`", doc, "\n".join(members.values())]

@@ -37,6 +37,4 @@ class Glossary:
 
     def _unused_label(self, found: Definition) -> str:
         label = found.name
-        if found.is_type_variable and not label.endswith("T") and len(label) > 1:
-            label += "T"  # So that it does not pass for a class.
         return f"{found.module}.{label}" if label in self.labels.values() else label

@@ -18,15 +18,16 @@ class Signatures(NamedTuple):
         given = node.args
         positional = [*given.posonlyargs, *given.args]
         defaults = [*[None] * (len(positional) - len(given.defaults)), *given.defaults]
-        parts = list(map(self._parameter, positional, defaults))
+        parts = list(map(self._parameter, positional, defaults, strict=True))
         if given.posonlyargs:
             parts.insert(len(given.posonlyargs), "/")
         if given.vararg or given.kwonlyargs:
             parts.append(f"*{self._parameter(given.vararg)}" if given.vararg else "*")
-        parts += map(self._parameter, given.kwonlyargs, given.kw_defaults)
+        parts += map(self._parameter, given.kwonlyargs, given.kw_defaults, strict=True)
         if given.kwarg:
             parts.append(f"**{self._parameter(given.kwarg)}")
-        return f"{node.name}({', '.join(parts)}) -> {self.annotation(node.returns)}"
+        generic = f"[{', '.join(map(ast.unparse, node.type_params))}]" if node.type_params else ""
+        return f"{node.name}{generic}({', '.join(parts)}) -> {self.annotation(node.returns)}"
 
     def variable(self, name: str, annotation: ast.expr | None, default: ast.expr | None) -> str:
         text = f"{name}: {self.annotation(annotation)}" if annotation else name

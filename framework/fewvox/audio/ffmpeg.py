@@ -43,7 +43,7 @@ class _Nameless:
         if file.seekable():
             self.seek, self.tell = self._seek, file.tell
 
-    def _reads(self) -> Generator[bytes, int, None]:
+    def _reads(self) -> Generator[bytes, int]:
         """PyAV swallows a Ctrl-C during a read, so this notes it and ends the file instead.
 
         A generator resumes inside its `try`, where a function could be interrupted before it.
@@ -79,7 +79,7 @@ def open_with_ffmpeg(file: BinaryIO) -> Iterator[Recording]:
     source = _Nameless(file)
     options = _OPTIONS if file.seekable() else _OPTIONS | _PROMPT_START
     with source.reporting(f"is not audio in a known format, or {DAMAGED}", UnknownFormatError):
-        container = av.open(source, "r", container_options=options, metadata_errors="ignore")
+        container = av.open(source, "r", container_options=options)
     with container:
         yield FfmpegRecording(container, source)
 
@@ -143,7 +143,7 @@ def _timed_blocks(
 def _samples(frame: av.AudioFrame, channels: int) -> np.ndarray:
     """Frames × channels as float32."""
     if channels == 1 and frame.format.name == "fltp":  # most speech, and `to_ndarray` is slow
-        return np.ndarray((frame.samples, 1), np.float32, frame.planes[0])  # type: ignore[arg-type]
+        return np.ndarray((frame.samples, 1), np.float32, frame.planes[0])
     samples = frame.to_ndarray()
     samples = samples.T if frame.format.is_planar else samples.reshape(-1, channels)
     return samples if samples.dtype == np.float32 else to_float(samples)

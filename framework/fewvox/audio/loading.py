@@ -29,7 +29,7 @@ _STREAM_BLOCK_SECONDS = 0.25
 _Loaded = tuple[int, Audio | str]
 _Decoded = tuple[int, GatheredCut | InputError]
 # A job yields None to say that what follows is too large to decode ahead of its use.
-_Job = Generator[_Decoded | None, None, None]
+_Job = Generator[_Decoded | None]
 _Finish = Callable[[Iterable[_Decoded]], Iterator[_Loaded]]
 _Turn = tuple[list[_Loaded], Literal["finished", "paused", "long"]]
 

@@ -5,15 +5,11 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
-from typing import TypeVar
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+CORES = os.process_cpu_count() or 1
 
 
-def on_threads(
+def on_threads[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], threads: int = CORES + 1
 ) -> Iterator[Result]:
     """For work that releases the interpreter lock. Each call sees the caller's context."""
@@ -22,7 +18,7 @@ def on_threads(
         yield from _results(calls, 2 * threads - 1)
 
 
-def on_processes(
+def on_processes[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], processes: int
 ) -> Iterator[Result]:
     """For work that holds the lock. The processes are reused, and never import `__main__`."""
@@ -33,12 +29,12 @@ def on_processes(
     return _results(calls, 2 * processes)
 
 
-def _call_in(folder: str, function: Callable[[Item], Result], item: Item) -> Result:
+def _call_in[Item, Result](folder: str, function: Callable[[Item], Result], item: Item) -> Result:
     os.chdir(folder)
     return function(item)
 
 
-def _results(calls: Iterator[Future[Result]], most_pending: int) -> Iterator[Result]:
+def _results[Result](calls: Iterator[Future[Result]], most_pending: int) -> Iterator[Result]:
     pending: deque[Future[Result]] = deque()
     try:
         for call in calls:

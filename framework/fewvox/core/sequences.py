@@ -3,14 +3,12 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-Key = TypeVar("Key", bound=Hashable)
 
-
-def indices_by(keys: Iterable[Key]) -> dict[Key, list[int]]:
+def indices_by[Key: Hashable](keys: Iterable[Key]) -> dict[Key, list[int]]:
     """The indices at which each key occurs."""
     groups = defaultdict(list)
     for index, key in enumerate(keys):

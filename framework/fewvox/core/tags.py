@@ -7,14 +7,12 @@ import pkgutil
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import equinox as eqx
 import jax
 
 from fewvox.core.errors import PluginError
-
-Tagged = TypeVar("Tagged", bound=Callable[..., Any])
 
 _NUMERICS = {
     "jax.lax": "add max min",
@@ -31,7 +29,9 @@ _by_tag: dict[str, Any] = {}
 _tags: dict[int, tuple[str, Any]] = {}
 
 
-def stored_as(tag: str, *, formerly: str | None = None) -> Callable[[Tagged], Tagged]:
+def stored_as[Tagged: Callable[..., Any]](
+    tag: str, *, formerly: str | None = None
+) -> Callable[[Tagged], Tagged]:
     """A decorator that gives a class or a function a permanent name in stored files.
 
     A tagged class can be renamed or moved without orphaning a gallery or a background. Start

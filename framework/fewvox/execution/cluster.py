@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from fewvox.core.errors import FewvoxError, InputError
-from fewvox.core.parallel import Item, Result
 from fewvox.execution.context import changed, current
 from fewvox.interfaces.detector import Detector
 from fewvox.interfaces.feature import Feature
@@ -30,7 +29,9 @@ class Cluster:
     def workers(self) -> int:
         return max(1, len(self.client.nthreads()))
 
-    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    def map[Item, Result](
+        self, function: Callable[[Item], Result], items: Sequence[Item]
+    ) -> Iterator[Result]:
         """Results in order. The scheduler runs a lost worker's tasks again elsewhere."""
         import cloudpickle
         from distributed import KilledWorker
@@ -76,7 +77,7 @@ def _pickled(value: Any, features: set[Feature | Detector]) -> bytes:
     return stream.getvalue()
 
 
-def _run(
+def _run[Result](
     function: Callable[[Any], Result], item: bytes, files: bytes, device: str | None
 ) -> Result:
     for feature, fingerprint in pickle.loads(files):

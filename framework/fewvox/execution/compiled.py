@@ -108,7 +108,7 @@ def _exported(program: Any, leaves: list[Any]) -> Any | None:
     platforms = ["cpu"] if current_devices().first.platform == "cpu" else None
     try:
         return jax.jit(jax.export.export(program, platforms=platforms)(*leaves).call)
-    except (NotImplementedError, ValueError):
+    except NotImplementedError, ValueError:
         return None
 
 

@@ -8,8 +8,6 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
-from fewvox.core.parallel import Item, Result
-
 
 class Progress(Protocol):
     """The part of `rich.progress.Progress` that fewvox uses."""
@@ -94,7 +92,9 @@ def stage(name: str, total: int | None = None) -> Iterator[Callable[[int], None]
             bar.remove_task(task)
 
 
-def spread(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def spread[Item, Result](
+    function: Callable[[Item], Result], items: Sequence[Item]
+) -> Iterator[Result]:
     """`map` for large tasks: on the cluster if there is one, else here, one after another."""
     cluster = current().cluster
     return cluster.map(function, items) if cluster else map(function, items)

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from fewvox.core.parallel import Item, Result, on_threads
+from fewvox.core.parallel import on_threads
 from fewvox.core.pytrees import filtered, freeze, leading_size, map_arrays, thaw
 from fewvox.execution.batching import current_batching
 from fewvox.execution.compiled import Compiled, compiled
@@ -81,7 +81,9 @@ def plan_calls(
         start = int(stop)
 
 
-def run_calls(function: Callable[[Item], Result], calls: Iterable[Item]) -> Iterator[Result]:
+def run_calls[Item, Result](
+    function: Callable[[Item], Result], calls: Iterable[Item]
+) -> Iterator[Result]:
     """`map`, a few calls at a time, so that the device works while the host prepares the next."""
     return on_threads(function, calls, current_batching().calls_at_once)
 

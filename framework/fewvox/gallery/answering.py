@@ -12,7 +12,8 @@ from fewvox.decisions.judge import Findings
 from fewvox.gallery import database
 from fewvox.gallery.design import OWN, Design
 from fewvox.gallery.fitting import assemble, fit, stored_findings
-from fewvox.gallery.questions import Answer, Question
+from fewvox.gallery.questions import Question
+from fewvox.gallery.results import Identification, Verification
 from fewvox.gallery.store import Store
 from fewvox.pipeline.features.corpus import Corpus
 from fewvox.pipeline.recogniser import Recogniser
@@ -53,7 +54,9 @@ class Loaded:
             return cls(store, fitted.design, fitted.findings, fitted.recogniser)
         return cls(store, design, stored_findings(store))
 
-    def answer(self, clips: Sequence[Clip], question: Question[Answer]) -> list[Answer]:
+    def answer[Answer: (Identification, Verification)](
+        self, clips: Sequence[Clip], question: Question[Answer]
+    ) -> list[Answer]:
         corpus = Corpus(clips)
         return question.answer(self.recogniser, self.judge, corpus, self.recogniser.score(corpus))
 

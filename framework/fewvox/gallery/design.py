@@ -4,7 +4,7 @@ import hashlib
 import tomllib
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self, TypeAlias
+from typing import Self
 
 import msgspec
 
@@ -25,7 +25,7 @@ from fewvox.registry.recipes.recipe import Recipe
 from fewvox.registry.registry import Registry
 from fewvox.sources import Source
 
-BackgroundLike: TypeAlias = Source | Corpus | Background
+type BackgroundLike = Source | Corpus | Background
 """Other people's speech, or what `train_background` made of it."""
 
 OWN, SHIPPED, UNUSED = "enrolment", "shipped", "unused"

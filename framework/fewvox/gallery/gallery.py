@@ -6,7 +6,7 @@ from functools import partial
 from operator import methodcaller
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from fewvox.core.clips import Clip
 from fewvox.core.errors import InputError
@@ -34,8 +34,6 @@ if TYPE_CHECKING:
     from fewvox.registry.recipes.recipe import Recipe
     from fewvox.registry.registry import Registry
 
-Answer = TypeVar("Answer", Identification, Verification)
-Result = TypeVar("Result")
 
 CLIPS_AT_ONCE = 2048
 
@@ -266,14 +264,14 @@ class Gallery:
                 loaded = self._loaded = Loaded.read(store, registry)
             return loaded
 
-    def _retrying(self, ask: "Callable[[Loaded], Result]") -> Result:
+    def _retrying[Result](self, ask: "Callable[[Loaded], Result]") -> Result:
         from fewvox.gallery.answering import ChangedError
 
         while True:
             with suppress(ChangedError):
                 return ask(self._current())
 
-    def _answer(
+    def _answer[Answer: (Identification, Verification)](
         self, clips: Sequence[Clip], question: "Question[Answer]", learn: bool
     ) -> list[Answer]:
         from fewvox.gallery.takes import rereadable
@@ -297,7 +295,9 @@ class Gallery:
         return [answers[index] for index in range(len(clips))]
 
     @interruptible()
-    def _learn(self, clips: Sequence[Clip], question: "Question[Answer]") -> list[Answer]:
+    def _learn[Answer: (Identification, Verification)](
+        self, clips: Sequence[Clip], question: "Question[Answer]"
+    ) -> list[Answer]:
         from fewvox.gallery.editing import changing
         from fewvox.gallery.learning import answer_and_learn
 

@@ -19,7 +19,8 @@ from fewvox.decisions.folds import reenrolled_voices
 from fewvox.gallery.answering import Loaded
 from fewvox.gallery.doubts import MOST_DOUBTS, read_doubts, write_doubts
 from fewvox.gallery.fitting import fit
-from fewvox.gallery.questions import Answer, Question
+from fewvox.gallery.questions import Question
+from fewvox.gallery.results import Identification, Verification
 from fewvox.gallery.second_voices import keep_main_voices
 from fewvox.gallery.store import Store
 from fewvox.gallery.takes import Take, record
@@ -36,7 +37,7 @@ LEAST_CONFIDENCE = 0.9
 CLIPS_AT_ONCE = 16
 
 
-def answer_and_learn(
+def answer_and_learn[Answer: (Identification, Verification)](
     store: Store, loaded: Loaded, clips: Sequence[Clip], question: Question[Answer]
 ) -> list[Answer]:
     """`store` is the transaction in which `loaded` is current, and gets what was learnt."""

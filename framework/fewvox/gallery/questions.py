@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -15,14 +15,12 @@ from fewvox.gallery.store import known_name
 from fewvox.pipeline.features.corpus import Corpus
 from fewvox.pipeline.recogniser import Recogniser
 
-Answer = TypeVar("Answer", Identification, Verification)
-
 NEAR_MISS = 0.2
 """A rejected clip is a near miss if it would pass as a claim at this false-alarm rate."""
 SHORT_SECONDS, NOISY_DB = 1.0, 12.0
 
 
-class Question(Protocol[Answer]):
+class Question[Answer: (Identification, Verification)](Protocol):
     def answer(
         self, recogniser: Recogniser, judge: Judge, corpus: Corpus, scores: np.ndarray
     ) -> list[Answer]: ...

@@ -57,7 +57,7 @@ def accepts(function: Any, count: int) -> bool:
     try:
         signature = inspect.signature(function)
         signature.bind(*range(count - ("self" not in signature.parameters)))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return False
     return True
 
@@ -70,7 +70,7 @@ def calling(plugin: Plugin, method: str) -> Iterator[None]:
     try:
         with jax.default_matmul_precision(plugin.matmul_precision):
             yield
-    except (FewvoxError, MemoryError):
+    except FewvoxError, MemoryError:
         raise
     except Exception as error:
         cause = explain(error, type(plugin).__module__)

@@ -7,7 +7,6 @@ import re
 import shlex
 from collections import deque
 from dataclasses import dataclass
-from typing import TypeAlias
 
 from fewvox.core.errors import InputError
 
@@ -27,7 +26,7 @@ class Decoding:
 
 
 # An option, with the values that it may take, or None if it takes none.
-_Options: TypeAlias = dict[str, re.Pattern[str] | None]
+type _Options = dict[str, re.Pattern[str] | None]
 
 
 def _options(flags: str, values: dict[str, str]) -> _Options:

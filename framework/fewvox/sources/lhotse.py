@@ -3,15 +3,12 @@
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
 from fewvox.core.errors import InputError
 from fewvox.sources.listing import Listing, Locator, conventional_folders, is_json_filler, read_rows
 from fewvox.sources.pipes import locate_piped
-
-_Record = TypeVar("_Record")
 
 
 class _Source(msgspec.Struct):
@@ -116,7 +113,7 @@ def _cuts(path: Path, listing: Listing) -> _Spans:
             yield origin, span, cut.recording
 
 
-def _read(path: Path, kind: type[_Record], listing: Listing) -> Iterator[tuple[str, _Record]]:
+def _read[Record](path: Path, kind: type[Record], listing: Listing) -> Iterator[tuple[str, Record]]:
     decoder = msgspec.json.Decoder(kind)
     for row, line in enumerate(read_rows(path), 1):
         try:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
 from numbers import Real
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from fewvox.sources.listing import Listing
 from fewvox.sources.records import read_records
 from fewvox.sources.tables import read_table
 
-Source: TypeAlias = (
+type Source = (
     str
     | os.PathLike[str]
     | bytes

@@ -14,5 +14,5 @@ def with_span(record: dict) -> dict:
     try:
         starts, ends = zip(*vad, strict=True)
         return record | {"start": min(starts, key=float), "end": max(ends, key=float)}
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError("`vad` must be pairs of seconds, as [[0.5, 2.1], [3, 4.8]]") from None

@@ -82,7 +82,7 @@ class BranchSuite(Suite):
             f"{self.name}.fit_batches returned NaN or infinity; lower its learning rate",
         )
         require(
-            not all(map(np.array_equal, own, other)),
+            not all(map(np.array_equal, own, other, strict=True)),
             f"{self.name}.fit_batches learns the same from any speech; return what it has trained",
         )
 

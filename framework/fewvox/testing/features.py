@@ -70,7 +70,7 @@ class FeatureSuite(Suite):
                 jax.tree.leaves(eqx.filter(self.feature.load(), eqx.is_array)) for _ in range(2)
             )
         require(
-            len(first) == len(second) and all(map(np.array_equal, first, second)),
+            len(first) == len(second) and all(map(np.array_equal, first, second, strict=True)),
             f"{type(self.feature).__name__}.load gave other weights the second time, so a stored "
             "voice would match nobody; read them from a file, or draw them from a fixed key",
         )

@@ -77,7 +77,7 @@ class Operators:
             raise Mismatch(f"{name_of(node)} has weights of shape {found} in place of {wanted}")
         try:
             return np.asarray(numpy_helper.to_array(tensor), np.float32)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise Mismatch(f"the weights of {name_of(node)} are damaged") from None
 
     @property

@@ -71,6 +71,13 @@ def test_containers(tmp_path, name, codec, options, least):
     assert_same(load(encode(tmp_path / name, SPEECH, codec, **options)), least)
 
 
+def test_a_tag_that_is_not_utf_8_is_ignored(tmp_path):
+    data = (path := encode(tmp_path / "tagged.webm", SPEECH, "libopus", rate=48000)).read_bytes()
+    assert b"Lavf" in data
+    path.write_bytes(data.replace(b"Lavf", b"Caf\xe9"))
+    assert_same(load(path), 0.9)
+
+
 @pytest.mark.parametrize("rate", [8000, 11025, 22050, 44100, 48000, 96000, 192000])
 def test_rates(tmp_path, rate):
     soundfile.write(tmp_path / "a.wav", resample(SPEECH, RATE, rate), rate)

@@ -11,7 +11,6 @@ from fewvox.audio import Facts, NoSpeech
 from fewvox.core.bands import Band
 from fewvox.core.clips import Clip
 from fewvox.core.errors import FewvoxWarning, InputError
-from fewvox.core.parallel import Result
 from fewvox.execution.context import current
 from fewvox.interfaces.detector import Detector, EnergyDetector
 from fewvox.interfaces.feature import Feature, for_band
@@ -171,7 +170,7 @@ class Corpus:
         by default, the segments of one file do."""
         return split_work(self.clips, groups, most_clips)
 
-    def map(
+    def map[Result](
         self,
         function: Callable[..., Result],
         chunks: list[list[int]] | None = None,

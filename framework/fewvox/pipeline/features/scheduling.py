@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from fewvox.core.parallel import Result, on_threads
+from fewvox.core.parallel import on_threads
 from fewvox.execution.batching import current_batching
 from fewvox.execution.context import changed, current, spread
 
@@ -12,7 +12,7 @@ MOST_CHUNKS_KEPT = 16
 """Of a larger job, the little that could be kept would not repay its memory."""
 
 
-def run_chunks(
+def run_chunks[Result](
     function: Callable[..., Result], tasks: Sequence[tuple], ahead: Callable[[Any], None] | None
 ) -> Iterator[Result]:
     """`function(*task)` for each task, which starts with a chunk of a corpus.
@@ -34,7 +34,7 @@ def run_chunks(
         yield result
 
 
-def _run(function: Callable[..., Result], task: tuple) -> tuple[Result, list[tuple]]:
+def _run[Result](function: Callable[..., Result], task: tuple) -> tuple[Result, list[tuple]]:
     """A worker's entries are copies, so what it measured travels back with the result."""
     return function(*task), [(entry.facts, entry.problem) for entry in task[0].entries]
 

@@ -95,8 +95,10 @@ class BackEnd:
         values, valid = made_up(self._count)
         masks = valid, valid & (np.arange(self._count) == 0)
         if in_trial_lists:
-            pairs = ((values[:, mask], *np.nonzero(mask)) for mask in masks)
-            together, alone = (self._chain_pairs(*each, clips)[each[2] == 0] for each in pairs)
+            together, alone = (
+                self._chain_pairs(values[:, rows, voices], rows, voices, clips)[voices == 0]
+                for rows, voices in map(np.nonzero, masks)
+            )
         else:
             together, alone = (self._chain(values * mask, mask, clips)[:, 0] for mask in masks)
         return not np.allclose(together, alone, rtol=1e-4, atol=1e-6)

@@ -66,7 +66,7 @@ class Crops(Batches):
         for _ in range(MOST_DRAWS):
             if not (rows := [row for row in range(size) if row not in found]):
                 break
-            drawn = [self._crop(classes[row], seconds, random) for row in rows]
+            drawn = [self._crop(int(classes[row]), seconds, random) for row in rows]
             sources[rows], crops = zip(*drawn, strict=True)
             spoken = Corpus(crops, self._detector).extract_spoken([self._feature], self._band)
             frames = transformed(self._transforms, [clip.frames[0] for clip in spoken.values()])

@@ -102,5 +102,5 @@ def _meets(stored: Any, wanted: Any) -> bool:
             _meets(value, wanted[name]) for name, value in stored.items()
         )
     if isinstance(wanted, list | tuple) and isinstance(stored, list):
-        return len(stored) == len(wanted) and all(map(_meets, stored, wanted))
+        return len(stored) == len(wanted) and all(map(_meets, stored, wanted, strict=True))
     return stored == wanted

@@ -104,7 +104,7 @@ class Head(eqx.Module):
 def _by_winograd(layer: Convolution, maps: Maps, mask: Mask, residual: Maps | None) -> Maps:
     parts = [part + layer.bias for part in winograd(maps, layer.kernel)]
     if residual is not None:
-        parts = list(map(jnp.add, parts, split_bands(residual)))
+        parts = list(map(jnp.add, parts, split_bands(residual), strict=True))
     return join_bands([_activate(part, mask) for part in parts])
 
 
