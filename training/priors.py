@@ -33,9 +33,10 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests/benchmarks"))
 import bench
 
 PRIORS = Path(fewvox_plugins.__file__).with_name("priors")
-ALLOWED = 1.9
-"""The most that any set may pass strangers, as a multiple of the rate asked."""
-PENALTY, ROUNDS = 0.6, 24
+ALLOWED, ALLOWED_IN_ROOMS = 1.9, 1.7
+"""The most that any set may pass strangers, as a multiple of the rate asked. A recipe that hears
+the room needs more to spare, since a few rooms say little about the rest."""
+PENALTY, ROUNDS = 0.6, 12
 GALLERIES = {1: 28, 4: 16}
 LEADERS = {"voice-neural": "campplus"}
 """For each ranking fusion, the prior of its leading branch alone."""
@@ -174,8 +175,8 @@ def fit(prior: Prior, cases: dict[str, list[Gallery]]) -> Prior:
         return np.array([np.mean([g.rates(tried) for g in own], 0) for own in cases.values()])
 
     def missed_owners(tried: Prior) -> float:
-        found = rates(tried)
-        return PENALTY * max(found[:, :2].max() - ALLOWED, 0) - found[:, 2].mean()
+        found, allowed = rates(tried), ALLOWED_IN_ROOMS if prior.room_slope else ALLOWED
+        return PENALTY * max(found[:, :2].max() - allowed, 0) - found[:, 2].mean()
 
     means = [
         np.ma.masked_invalid(g.tests.scores[g.owners < 0]).mean()
@@ -200,7 +201,7 @@ def fit(prior: Prior, cases: dict[str, list[Gallery]]) -> Prior:
         costs = np.logaddexp(0, -np.hstack(targets)), np.logaddexp(0, np.hstack(impostors))
         return float(sum(cost.mean() for cost in costs) / (2 * np.log(2)))
 
-    prior = search(prior, OWNER_RANGES, cllr, ROUNDS // 4)
+    prior = search(prior, OWNER_RANGES, cllr, ROUNDS // 2)
     for case, found in zip(cases, rates(prior), strict=True):
         print(
             f"  {case:30} strangers ×{found[0]:.1f}, claims ×{found[1]:.1f}, owners {found[2]:.0%}"
@@ -221,7 +222,8 @@ def main(cache: Path, names: list[str]) -> None:
         for band in Band:
             print(name, key := band.name.lower())
             prior = fit(msgspec.convert(file[key], Prior), cases_of(name, band, cache))
-            file[key] = {k: v for k, v in msgspec.structs.asdict(prior).items() if v}
+            fields = msgspec.structs.asdict(prior).items()
+            file[key] = {field: value for field, value in fields if value or field == "mean"}
             hashes |= fingerprints(recipe, background, band)
         file["fingerprints"] = sorted(hashes | set(file.get("fingerprints", ())))
         (PRIORS / f"{name}.toml").write_text(tomli_w.dumps(file))

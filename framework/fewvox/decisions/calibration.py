@@ -28,9 +28,10 @@ PRIOR_SPEAKERS, GUESS_SPEAKERS = 8, 1
 """With this many other speakers, the gallery's own trials count as much as the prior."""
 GUESS_SCORES = 12
 """With this many other scores, a clip's own scatter counts as much as a guessed one."""
-TAIL_SHARE, LEAST_WIDTH = 0.05, 0.3
-TAIL_MARGIN = 1.12
-"""Sound-alikes make the far tail heavier than its highest twentieth shows."""
+TAIL_SHARE, MOST_IN_TAIL, LEAST_WIDTH = 0.05, 16, 0.3
+"""A large gallery's threshold lies far out in the tail, so only its very highest trials count."""
+TAIL_MARGIN = 1.18
+"""Strangers include closer sound-alikes than the enrolled speakers are to each other."""
 FALSE_TWINS, FEWEST_COMPARISONS = 0.05, 40
 """The expected number of distinct pairs in a gallery that are taken for one person."""
 FEWEST_SCORES = 4
@@ -212,6 +213,6 @@ def _moved(prior: float, seen: float, weight: float) -> float:
 
 def _tail_width(deviates: np.ndarray) -> float:
     """How far out the highest lie, relative to those of as many standard normal values."""
-    count = max(round(TAIL_SHARE * len(deviates)), 1)
+    count = min(max(round(TAIL_SHARE * len(deviates)), 1), MOST_IN_TAIL)
     expected = -_quantile((np.arange(count) + 0.5) / len(deviates))
     return max(float(np.sort(deviates)[-count:].mean() / expected.mean()), LEAST_WIDTH)

@@ -64,6 +64,13 @@ def test_a_large_gallery_corrects_a_wrong_prior(shape):
     assert named(fitted, scores, 0.5) > 0.02
 
 
+def test_a_guess_allows_for_each_clips_own_scatter():
+    rng = np.random.default_rng(0)
+    scores = rng.normal(size=(4000, 60)) * rng.choice([0.5, 1.3], (4000, 1))
+    known, guess = (Calibration(changed(PRIOR, is_guess=each), 0) for each in (False, True))
+    assert named(guess, scores, 0.05) < 0.06 < 0.15 < named(known, scores, 0.05)
+
+
 def test_evidence_counts_for_more_as_the_gallery_grows():
     rng = np.random.default_rng(2)
     means = [Calibration.fit(PRIOR, *probes(rng, size, level=1)).mean for size in (1, 3, 9, 80)]

@@ -24,6 +24,15 @@ def test_a_stored_judge_decides_as_the_first_did():
     assert stored.name(tests, scores)[:3].tolist() == [0, UNKNOWN, 1]
 
 
+def test_a_probe_scores_as_it_would_if_its_speaker_were_not_enrolled():
+    recipe = fewvox.load_recipe("raw", {"scorers": ["standardise"]}, registry())
+    everyone, rest = (Recogniser.train(recipe, Corpus(speech(range(n, 5)))) for n in (0, 1))
+    probe = Corpus(speech([0], [2]))
+    [[own, *found]] = everyone.score_as_strangers(probe)
+    assert own == -np.inf
+    np.testing.assert_allclose(found, rest.score(probe)[0], atol=1e-4)
+
+
 def test_a_large_gallery_decodes_only_a_sample(monkeypatch):
     monkeypatch.setattr(probes, "MOST_PROBES", 30)
     clips = speech(range(100, 160), [0])
