@@ -38,7 +38,8 @@ def undefined_types(page):
         known.update(dir(module), (f"{module.__name__}.{name}" for name in dir(module)))
     declarations = re.findall(r"^### .*\n\n`(.*)`$", body, re.MULTILINE)
     assert len(declarations) == body.count("\n### ") > 0
-    members = re.findall(r"^- `\w+((?:\(|: | = )[^`]*)`", body, re.MULTILINE)
+    known.update(re.findall(r"`(?:def )?\w+\[(\w+)[^`]*?\]\(", body))  # Type parameters.
+    members = re.findall(r"^- `\w+((?:[(\[]|: | = )[^`]*)`", body, re.MULTILINE)
     # A string's words and an enumeration's members are not types.
     code = re.sub(r"'[^'\n]*'|(?<=\w)\.[A-Z][A-Z_\d]+\b", "", "\n".join(declarations + members))
     return set(re.findall(r"(?<![\w.])(?:\w+\.)*_?[A-Z]\w*", code)) - known

@@ -83,6 +83,7 @@ def hub(tmp_path, monkeypatch):
             monkeypatch.setenv(name, value)
         monkeypatch.setattr(constants, "ENDPOINT", endpoint)
         monkeypatch.setenv("HF_ENDPOINT", endpoint)
+        monkeypatch.setattr(constants, "HF_HUB_ETAG_TIMEOUT", constants.DEFAULT_ETAG_TIMEOUT)
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")
         monkeypatch.delenv("FEWVOX_NETWORK", raising=False)
         threading.Thread(target=hub.serve_forever, args=[0.01]).start()

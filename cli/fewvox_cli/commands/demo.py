@@ -13,7 +13,7 @@ from fewvox_cli.context import working
 from fewvox_cli.printing import print_json, print_table, say, show
 
 STRANGER = "a stranger"
-VOICES = {"ana": 0, "ben": 2, "chi": 3, STRANGER: 6}
+VOICES = {"ana": 0, "ben": 2, "chi": 3, STRANGER: 22}
 """The numbers of synthetic voices that are well apart. The seed picks their takes."""
 PHRASE, VARIATION = "open sesame", 0.25
 TAKES, TESTS = 3, 2
@@ -42,7 +42,7 @@ def demo(
         records = [{"said_by": clip.speaker, **answer.to_json()} for clip, answer in answers]
         print_json({"synthetic": True, "recipe": recipe, "answers": records})
         return
-    show("These voices are synthetic, so this says nothing about accuracy on real speech.\n")
+    show("These synthetic voices were picked to differ, so this says nothing about accuracy.\n")
     print_table(
         ["a new clip of", "named", "confidence"],
         [(c.speaker, a.speaker or UNKNOWN, f"{a.confidence or 0:.2f}") for c, a in answers],

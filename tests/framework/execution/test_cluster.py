@@ -46,7 +46,7 @@ def fewvox_models():
 
 
 @pytest.fixture
-def cluster(tmp_path):
+def cluster(tmp_path, retries):
     """A real scheduler and two worker processes, all on loopback."""
     contact = tmp_path / "scheduler.json"
     shared = ["--host", "127.0.0.1", "--no-dashboard", "--scheduler-file", contact]
@@ -55,7 +55,7 @@ def cluster(tmp_path):
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     environment = os.environ | {
         "FEWVOX_NETWORK": str(save_toy(tmp_path / "there.onnx")),
-        "DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "1",
+        "DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": str(retries),
     }
     processes = [
         subprocess.Popen(
@@ -84,6 +84,7 @@ def recordings(tmp_path, monkeypatch):
     return "enrol", "test"
 
 
+@pytest.mark.parametrize("retries", [1])
 def test_a_cluster_gives_the_local_results_even_when_a_worker_is_killed(
     cluster, recordings, tmp_path
 ):
@@ -106,6 +107,8 @@ def test_a_cluster_gives_the_local_results_even_when_a_worker_is_killed(
     assert sorted(worker.poll() or 0 for worker in workers) == [-9, 0]
 
 
+# With a retry, two tasks could each kill one worker, and then wait for a third.
+@pytest.mark.parametrize("retries", [0])
 def test_a_worker_with_another_network_or_too_little_memory_is_named(
     cluster, recordings, tmp_path, monkeypatch
 ):
