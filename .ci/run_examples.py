@@ -3,7 +3,7 @@
 A page's `sh` and `python` blocks run in order in an empty folder, with `$SPEECH` set to the speech
 in `FEWVOX_TEST_DATA`. Without that folder, a page stops at its first block that needs it.
 A block fenced with `title="FILE"` is written to that file instead. A block that stands just below
-`<!-- not run: why -->` is skipped.
+`<!-- not run: why -->` is skipped. Nothing is downloaded, so a new gallery gets an offline recipe.
 """
 
 import os
@@ -73,7 +73,7 @@ def run_shell(code: str) -> None:
 
 def check_page(page: Path) -> bool:
     """Whether the page runs, in a process and a folder of its own."""
-    environment = dict(os.environ)
+    environment = os.environ | {"HF_HUB_OFFLINE": "1"}
     environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     if data := os.environ.get("FEWVOX_TEST_DATA"):
         environment["SPEECH"] = str(Path(data).resolve() / "speech")
