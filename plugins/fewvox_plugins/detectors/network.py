@@ -86,7 +86,7 @@ class SpeechNetwork(eqx.Module):
         save_file({_name(key): np.asarray(leaf, np.float16) for key, leaf in named}, path)
 
     @classmethod
-    def load(cls, path: Path) -> "SpeechNetwork":
+    def load(cls, path: Path) -> SpeechNetwork:
         stored = load_file(path)
         return jax.tree.map_with_path(lambda key, _: stored[_name(key)].astype(np.float32), cls())
 
