@@ -74,5 +74,6 @@ def within(spans: np.ndarray, rate: int, blocks: int) -> np.ndarray:
 def spans_of(blocks: np.ndarray, rate: int) -> np.ndarray:
     """The start and end, in seconds, of each run of consecutive blocks."""
     last = np.flatnonzero(np.diff(blocks) > 1)
-    edges = np.stack([blocks[np.r_[0, last + 1]], blocks[np.r_[last, -1]] + 1], axis=1)
+    starts, stops = blocks[np.r_[0, last + 1]], blocks[np.r_[last, -1]] + 1
+    edges = np.stack([starts, stops], axis=1)
     return edges * round(BLOCK_SECONDS * rate) / rate

@@ -132,7 +132,8 @@ class Judge:
             own = at(ratios, places[rows])
             if claimed is None:
                 # Only this speaker's room is known, so no rival may come out ahead for want of it.
-                enrolled = np.logaddexp.reduce(np.minimum(ratios, own[:, None]), axis=1)
+                capped = np.minimum(ratios, own[:, None])
+                enrolled = np.logaddexp.reduce(capped, axis=1)
                 total = np.logaddexp(enrolled, np.log(np.isfinite(ratios).sum(1)))
             else:
                 total = np.logaddexp(own, 0)

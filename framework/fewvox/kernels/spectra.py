@@ -44,7 +44,9 @@ def mel_filters(
     are linear in mels and peak at 1."""
     edges = np.linspace(_mel(low_hz), _mel(high_hz), filters + 2)
     mels = _mel(np.linspace(0, sample_rate / 2, bins))[:, None]
-    return np.maximum(0, 1 - np.abs(mels - edges[1:-1]) / (edges[1] - edges[0])).astype(np.float32)
+    distances = np.abs(mels - edges[1:-1])
+    slopes = 1 - distances / (edges[1] - edges[0])
+    return np.maximum(0, slopes).astype(np.float32)
 
 
 def cosine_transform(

@@ -13,7 +13,8 @@ def true_ranks(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
     A tie goes against the true speaker, so that the order of enrolment never matters.
     """
     own = scores[np.arange(len(scores)), truth]
-    return np.where(np.isfinite(own), np.count_nonzero(scores >= own[:, None], axis=1), np.inf)
+    ranks = np.count_nonzero(scores >= own[:, None], axis=1)
+    return np.where(np.isfinite(own), ranks, np.inf)
 
 
 def best_guesses(scores: np.ndarray, truth: np.ndarray) -> np.ndarray:
