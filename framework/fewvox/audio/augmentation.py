@@ -1,4 +1,4 @@
-"""More background speech from the same recordings: other voices, rooms, microphones, noise."""
+"""More training speech from the same recordings: other voices, rooms, microphones, noise."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -6,49 +6,118 @@ from typing import Annotated
 
 import msgspec
 import numpy as np
-import soxr
 
+from fewvox.audio import acoustics
+from fewvox.audio.acoustics import TONE_KNOTS, Sounds, at_speed
 from fewvox.core.bands import Band
 from fewvox.core.clips import Clip
 from fewvox.core.sequences import equal_pieces
 
-TONE_KNOTS, RIPPLE_KNOTS = 7, 50
-NOISE_TONE_DB = 3.0
-NOISE_SLOPES = (-0.15, 1.0)
-"""The noise's amplitude falls as frequency to this power: from slightly blue to brown."""
-LOWEST_NOISE_HZ = 50.0
-REVERBERATION_SECONDS, FIRST_ECHO_SECONDS, DIRECT_DB = (0.1, 0.7), (0.001, 0.01), (0.0, 20.0)
-LINE_LOW_HZ, LINE_HIGH_HZ, LINE_ORDERS = (100, 400), (3200, 4000), (2, 6)
+RIPPLE_KNOTS = 50
+RECORDED_ROOMS, RECORDED_NOISES = 0.5, 0.7
+"""Where there are recorded ones, their share. The synthetic ones keep the variety endless."""
 
 Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 """A number from 0 to 1."""
 Decibels = Annotated[float, msgspec.Meta(ge=0, le=60)]
 """A level from 0 to 60 dB."""
+Ratio = Annotated[float, msgspec.Meta(ge=-30, le=60)]
+"""A ratio from −30 to 60 dB."""
+Speeds = Annotated[
+    tuple[Annotated[float, msgspec.Meta(ge=0.5, le=2)], ...],
+    msgspec.Meta(min_length=1, max_length=32),
+]
+"""Up to 32 factors, from 0.5 to 2."""
+Copies = Annotated[int, msgspec.Meta(ge=0, le=16)]
+"""A count up to 16."""
 
 
-class Augmentation(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """A recipe's `[augmentation]` table: how the background's speech is varied for training."""
+class Perturbation(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """How speech is varied: the settings that backgrounds and networks share."""
 
-    speeds: Annotated[
-        tuple[Annotated[float, msgspec.Meta(ge=0.5, le=2)], ...],
-        msgspec.Meta(min_length=1, max_length=32),
-    ] = (1.0,)
+    speeds: Speeds = (1.0,)
     """Speed perturbation factors. A speaker at each speed counts as a separate speaker."""
-    copies: Annotated[int, msgspec.Meta(ge=0, le=16)] = 1
+    copies: Copies = 1
     """Degraded copies at each speed, besides the clean one."""
-    piece_seconds: Annotated[float, msgspec.Meta(ge=0.5, le=600)] = 2.0
-    """Longer clips are cut up, and each piece is degraded in its own way."""
     tone_db: Decibels = 6.0
     """The greatest deviation of broad equalisation, as between microphones."""
     ripple_db: Decibels = 2.5
     """The greatest deviation of fine equalisation, as between places in a room."""
     reverberant_share: Share = 0.25
-    """The share of degraded pieces that get a synthetic room."""
+    """The share of degraded pieces that get a room."""
+    direct_db: tuple[Ratio, Ratio] = (0.0, 20.0)
+    """The range of a synthetic room's direct-to-reverberant ratio."""
     noisy_share: Share = 0.6
-    """The share that get coloured noise, at a signal-to-noise ratio within `snr_db`."""
+    """The share that get noise, at a signal-to-noise ratio within `snr_db`."""
     snr_db: tuple[Decibels, Decibels] = (15.0, 35.0)
     line_share: Share = 0.4
     """In the telephone band only: the share that also passes through a line's band-pass filter."""
+
+    def degrade(
+        self,
+        samples: np.ndarray,
+        rate: int,
+        random: np.random.Generator,
+        band: Band = Band.WIDE,
+        sounds: Sounds = Sounds(),  # noqa: B008 - it is immutable
+    ) -> np.ndarray:
+        """Internal: the samples through a random equaliser, perhaps in a room or in noise."""
+        from scipy import fft
+
+        if band == Band.TELEPHONE and random.random() < self.line_share:
+            samples = acoustics.through_line(samples, rate, random)
+        room = self._room(rate, random, sounds)
+        size = fft.next_fast_len(len(samples) + len(room), real=True)
+        hz = fft.rfftfreq(size, 1 / rate).astype(np.float32)
+        spectrum = fft.rfft(samples, size)
+        if len(room) > 1:
+            spectrum *= fft.rfft(room, size)
+        for knots, most_db in (TONE_KNOTS, self.tone_db), (RIPPLE_KNOTS, self.ripple_db):
+            spectrum *= acoustics.equaliser(hz, knots, random.uniform(0, most_db), random)
+        degraded = fft.irfft(spectrum, size)[: len(samples)]
+        if random.random() >= self.noisy_share:
+            return degraded
+        if sounds.noises and random.random() < RECORDED_NOISES:
+            noise = sounds.noise(len(samples), rate, random)
+        else:
+            noise = fft.irfft(acoustics.noise_spectrum(hz, random), size)[: len(samples)]
+        return acoustics.add_noise(degraded, noise, random.uniform(*sorted(self.snr_db)))
+
+    def _room(self, rate: int, random: np.random.Generator, sounds: Sounds) -> np.ndarray:
+        if random.random() >= self.reverberant_share:
+            return np.ones(1)
+        if sounds.rooms and random.random() < RECORDED_ROOMS:
+            return sounds.room(rate, random)
+        return acoustics.synthetic_room(rate, random, self.direct_db)
+
+
+class CropAugmentation(Perturbation, frozen=True):
+    """A recipe's `[training.augmentation]` table: how the crops that train a network are varied."""
+
+    speeds: Speeds = (0.9, 1.0, 1.1)
+    copies: Copies = 4
+    reverberant_share: Share = 0.6
+    direct_db: tuple[Ratio, Ratio] = (-8.0, 16.0)
+    snr_db: tuple[Decibels, Decibels] = (5.0, 30.0)
+    telephone_share: Share = 0.15
+    """The share of degraded crops that are cut to the telephone band."""
+
+    def vary(
+        self, samples: np.ndarray, rate: int, random: np.random.Generator, sounds: Sounds
+    ) -> np.ndarray:
+        """Internal: a crop as it is, or as one of its degraded copies."""
+        if not random.integers(1 + self.copies):
+            return samples
+        band = Band(random.random() < self.telephone_share)
+        samples = self.degrade(samples, rate, random, band, sounds)
+        return acoustics.narrowband(samples, rate) if band == Band.TELEPHONE else samples
+
+
+class Augmentation(Perturbation, frozen=True):
+    """A recipe's `[augmentation]` table: how the background's speech is varied for training."""
+
+    piece_seconds: Annotated[float, msgspec.Meta(ge=0.5, le=600)] = 2.0
+    """Longer clips are cut up, and each piece is degraded in its own way."""
 
     def variants(
         self, clips: Sequence[Clip], seed: int, band: Band = Band.WIDE
@@ -71,61 +140,6 @@ class Augmentation(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
                     for clip, samples, rate in played
                     for piece in _cut(samples, round(self.piece_seconds * rate), random)
                 ]
-
-    def degrade(
-        self, samples: np.ndarray, rate: int, random: np.random.Generator, band: Band = Band.WIDE
-    ) -> np.ndarray:
-        """Internal: the samples through a random equaliser, perhaps in a room or in noise."""
-        from scipy import fft
-
-        if band == Band.TELEPHONE and random.random() < self.line_share:
-            samples = _through_line(samples, rate, random)
-        room = _room(rate, random) if random.random() < self.reverberant_share else np.ones(1)
-        size = fft.next_fast_len(len(samples) + len(room), real=True)
-        hz = fft.rfftfreq(size, 1 / rate).astype(np.float32)
-        mels = np.log1p(hz / 700)
-
-        def curve(knots: int, deviation_db: float) -> np.ndarray:
-            gains = 10 ** (random.normal(0, deviation_db, knots) / 20)
-            return np.interp(mels, np.linspace(0, mels[-1], knots), gains).astype(np.float32)
-
-        spectrum = fft.rfft(samples, size)
-        if len(room) > 1:
-            spectrum *= fft.rfft(room, size)
-        spectrum *= curve(TONE_KNOTS, random.uniform(0, self.tone_db))
-        spectrum *= curve(RIPPLE_KNOTS, random.uniform(0, self.ripple_db))
-        if random.random() < self.noisy_share:
-            noise = random.standard_normal(2 * len(hz), np.float32).view(np.complex64)
-            noise *= np.maximum(hz, LOWEST_NOISE_HZ) ** -random.uniform(*NOISE_SLOPES)
-            noise *= curve(TONE_KNOTS, NOISE_TONE_DB)
-            ratio = 10 ** (-random.uniform(min(self.snr_db), max(self.snr_db)) / 20)
-            ratio *= (size / len(samples)) ** 0.5
-            spectrum += noise * (ratio * np.linalg.norm(spectrum) / np.linalg.norm(noise))
-        return fft.irfft(spectrum, size)[: len(samples)]
-
-
-def at_speed(samples: np.ndarray, rate: int, speed: float) -> np.ndarray:
-    """The samples played that many times as fast, which raises pitch and formants alike."""
-    return soxr.resample(samples, rate * speed, rate)
-
-
-def _through_line(samples: np.ndarray, rate: int, random: np.random.Generator) -> np.ndarray:
-    from scipy import signal
-
-    edges = random.uniform(*LINE_LOW_HZ), random.uniform(*LINE_HIGH_HZ)
-    sections = signal.butter(random.integers(*LINE_ORDERS), edges, "band", fs=rate, output="sos")
-    return signal.sosfilt(sections, samples).astype(np.float32)
-
-
-def _room(rate: int, random: np.random.Generator) -> np.ndarray:
-    """An impulse response: the direct sound, then noise that falls by 60 dB."""
-    length = round(random.uniform(*REVERBERATION_SECONDS) * rate)
-    response = random.standard_normal(length, np.float32)
-    response *= np.logspace(0, -3, length, dtype=np.float32)
-    response[: round(random.uniform(*FIRST_ECHO_SECONDS) * rate)] = 0
-    response *= 10 ** (-random.uniform(*DIRECT_DB) / 20) / np.linalg.norm(response)
-    response[0] = 1
-    return response
 
 
 def _cut(samples: np.ndarray, longest: int, random: np.random.Generator) -> list[np.ndarray]:

@@ -55,6 +55,11 @@ def map_arrays(function: Callable[..., Any], *trees: Any) -> Any:
     )
 
 
+def count_floats(tree: Any) -> int:
+    """How many floating-point numbers its arrays hold."""
+    return sum(leaf.size for leaf in jax.tree.leaves(tree) if eqx.is_inexact_array(leaf))
+
+
 def leading_size(tree: Any) -> int:
     """The length of the axis along which a tree's arrays are stacked."""
     return next(len(leaf) for leaf in jax.tree.leaves(tree) if isinstance(leaf, ARRAYS))

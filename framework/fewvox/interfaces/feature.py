@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from fewvox.core.bands import Band
+from fewvox.core.pytrees import count_floats
 from fewvox.interfaces.frames import Frames
 from fewvox.interfaces.plugin import Plugin, accepts, implements
 
@@ -51,6 +52,10 @@ class Feature(Plugin):
         """A hash of any file that the frames depend on, such as the weights. A gallery or a
         background that was made with another file is refused."""
         return None
+
+    def parameter_count(self) -> int:
+        """The number of weights, for reports. By default, all the floats that `load` returns."""
+        return count_floats(self.load()) if has_weights(self) else 0
 
 
 class PackedFeature(Feature):

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any, ClassVar
 
-import equinox as eqx
 import jax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from fewvox.core.pytrees import filtered, map_arrays
+from fewvox.core.pytrees import count_floats, filtered, map_arrays
 from fewvox.interfaces.frames import Frames, Takes
 from fewvox.interfaces.training import Trainable
 
@@ -67,7 +66,7 @@ class Model(Trainable):
 
     def parameter_count(self, voice: Any) -> int:
         """The number of parameters in a voice, for reports. By default, all its floats."""
-        return sum(leaf.size for leaf in jax.tree.leaves(voice) if eqx.is_inexact_array(leaf))
+        return count_floats(voice)
 
     def score_batch(self, background: Any, voices: Any, clips: Any) -> Float[Array, "clips voices"]:
         """Scores every clip against every voice. Both are stacked along a leading axis."""

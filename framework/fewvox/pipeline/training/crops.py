@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from fewvox.audio import decode_audio
-from fewvox.audio.augmentation import Augmentation, at_speed
+from fewvox.audio.acoustics import at_speed
+from fewvox.audio.augmentation import Augmentation
 from fewvox.core.bands import Band
 from fewvox.core.clips import Clip
 from fewvox.core.errors import InputError
