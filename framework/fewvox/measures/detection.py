@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from numbers import Real
 from typing import Self
 
 import numpy as np
 
+from fewvox.core.errors import InputError
 from fewvox.measures.resampling import (
     Interval,
     at_least_wilsons,
@@ -51,6 +53,25 @@ class DetectionCurve:
         1."""
         cost = target_prior * self.misses + (1 - target_prior) * self.false_alarms
         return min(1.0, float(cost.min()) / min(target_prior, 1 - target_prior))
+
+    @property
+    def min_cllr(self) -> float:
+        """The `cllr` after the best monotonic calibration, by pooling adjacent violators."""
+        from scipy.optimize import isotonic_regression
+        from scipy.special import entr
+
+        targets, nontargets = np.diff(self.misses), -np.diff(self.false_alarms)
+        held = (weights := targets + nontargets) > 0
+        weights = weights[held]
+        pooled = isotonic_regression(targets[held] / weights, weights=weights).x.clip(0, 1)
+        bits = weights @ (entr(pooled) + entr(1 - pooled)) / math.log(2)
+        unscored = self.misses[0] + 1 - self.false_alarms[0]  # A bit each, as in `cllr`.
+        return float(bits + unscored) / 2
+
+
+def check_target_prior(prior: float) -> None:
+    if not (isinstance(prior, Real) and 0 < prior < 1):
+        raise InputError(f"the target prior cannot be {prior!r}: expected a number between 0 and 1")
 
 
 def cllr(targets: np.ndarray, nontargets: np.ndarray) -> float:

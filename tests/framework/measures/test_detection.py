@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from llreval.cllr import cllr as llreval_cllr
+from llreval.cllr import min_cllr as llreval_min_cllr
 from llreval.pav_rocch import PAV, ROCCH
 from scipy.special import logit
 from sklearn.metrics import roc_curve
@@ -42,8 +43,17 @@ def test_measures_match_llreval(prior):
     least_cost = hull.Bayes_error_rate(logit(prior)) / min(prior, 1 - prior)
     assert curve.min_dcf(prior) == pytest.approx(least_cost)
     assert cllr(targets, nontargets) == pytest.approx(llreval_cllr(targets, nontargets))
+    assert curve.min_cllr == pytest.approx(llreval_min_cllr(PAV(*labelled(targets, nontargets))))
     # llreval reads the EER from the convex hull, which lies just inside the curve.
     assert 0 <= curve.eer - hull.EER() < 0.002
+
+
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(tied_scores, tied_scores)
+def test_min_cllr_matches_llreval_even_with_ties(targets, nontargets):
+    expected = llreval_min_cllr(PAV(*labelled(targets, nontargets)))
+    found = DetectionCurve.from_scores(targets, nontargets).min_cllr
+    assert found == pytest.approx(expected, abs=1e-6)
 
 
 def test_a_target_with_no_score_is_missed_at_every_threshold():
@@ -51,12 +61,13 @@ def test_a_target_with_no_score_is_missed_at_every_threshold():
     curve = DetectionCurve.from_scores(targets, nontargets)
     assert curve.misses.min() == curve.eer == curve.min_dcf() == 0.25
     assert cllr(targets[:1], nontargets[:1]) == pytest.approx(1)
+    assert curve.min_cllr == 0.25
 
 
 def test_nothing_scored_is_the_worst_result():
     nothing = np.full(3, -np.inf)
     curve = DetectionCurve.from_scores(nothing, nothing)
-    assert curve.eer == curve.min_dcf() == 1
+    assert curve.eer == curve.min_dcf() == curve.min_cllr == 1
 
 
 def test_eer_interval_matches_a_plain_bootstrap_of_speakers():
