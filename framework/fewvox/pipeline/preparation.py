@@ -1,6 +1,6 @@
 """The pipeline's stages on their own: frames and embeddings to export, and backgrounds to keep."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from operator import itemgetter
@@ -17,8 +17,11 @@ from fewvox.interfaces.plugin import implements
 from fewvox.pipeline.features.corpus import Corpus
 from fewvox.pipeline.scoring.embedding import embed
 from fewvox.pipeline.training.background import Background
-from fewvox.pipeline.training.fitting import learn
+from fewvox.pipeline.training.fitting import check_cohort_is_used, learn, warn_of_unused_background
+from fewvox.pipeline.training.scorers import trains_models
+from fewvox.pipeline.training.separate_cohort import SeparateCohort, read_cohort
 from fewvox.pipeline.voices import BranchState, model_input
+from fewvox.registry.recipes.added_scorers import load_with_scorers
 from fewvox.registry.recipes.loading import RecipeLike, Settings, load_recipe
 from fewvox.registry.recipes.recipe import Branch, Recipe
 from fewvox.sources import Source, read_clips
@@ -69,27 +72,50 @@ def extract_embeddings(
 
 def train_background(
     recipe: RecipeLike,
-    source: Source,
+    source: Source | None = None,
     *,
+    cohort: Source | None = None,
     output: str | PathLike[str] | None = None,
     half: bool = False,
     settings: Settings = None,
+    scorers: Iterable[str] = (),
     pattern: str | None = None,
     seed: int = 0,
 ) -> Background:
     """Trains all that the recipe learns from other people's speech, in both bands, and saves it
-    to `output` if that is given. `half` stores large arrays as float16."""
-    recipe = load_recipe(recipe, settings)
+    to `output` if that is given. `half` stores large arrays as float16.
+
+    The scorers, with any added in `scorers`, learn from `cohort` if that is given. Then `source`
+    may be left out, and the models keep the background that the recipe ships with.
+    """
+    [recipe] = load_with_scorers([recipe], scorers, settings)
     if output is not None:
         check_writable(output)
-    background = Background(_corpus(recipe, source, pattern), seed=seed)
+    background = _untrained(recipe, source, cohort, pattern, seed)
     for band in Band:
         learn(recipe, background, band)
-    if not background.states:
+    if not (trained := background.in_use()).states:
         raise InputError(f"{recipe.name} learns nothing from a background")
     if output is not None:
-        background.save(output, half=half)
-    return Background(states=background.states, roster=background.roster)
+        trained.save(output, half=half)
+    return trained
+
+
+def _untrained(
+    recipe: Recipe, source: Source | None, cohort: Source | None, pattern: str | None, seed: int
+) -> Background:
+    given = None if source is None else Background(_corpus(recipe, source, pattern), seed=seed)
+    if cohort is None:
+        if given is None:
+            raise InputError("there is no speech to learn from; give a source, or a cohort")
+        return given
+    check_cohort_is_used([recipe])
+    if given:
+        warn_of_unused_background([recipe], has_cohort=True)
+    models = None
+    if trains_models(recipe) and not (models := given or Background.shipped_with(recipe)):
+        raise InputError(f"{recipe.name} ships no background, so its models need speech too")
+    return SeparateCohort(_corpus(recipe, read_cohort(cohort, pattern), None), models, seed)
 
 
 def _branch(recipe: Recipe, name: str | None, offered: Sequence[Branch], what: str) -> Branch:

@@ -5,9 +5,11 @@ from functools import partial
 from itertools import compress
 from typing import Self
 
+import jax
 import numpy as np
 
 from fewvox.core.bands import Band
+from fewvox.core.pytrees import ARRAYS
 from fewvox.core.sequences import numbered, ranks_within
 from fewvox.execution.context import current, stage
 from fewvox.interfaces.plugin import calling
@@ -79,6 +81,21 @@ class Recogniser:
                 count = branch.model.parameter_count
                 total += sum(int(count(voice.states[place])) for voice in self.voices)
         return total / len(self.voices)
+
+    @property
+    def shared_parameters(self) -> int:
+        """The number of parameters that all voices share: the features' weights, and what the
+        transforms and models have learnt from the background in the voices' widest band."""
+        total = 0
+        for feature in dict.fromkeys(self.recipe.features):
+            with calling(feature, "parameter_count"):
+                total += int(feature.parameter_count())
+        states = self.background.branch_states(self.recipe, Band(self._narrow.all().item()))
+        learnt = [state.model for state in states]
+        learnt += [fitted for state in states for _, fitted in state.transforms]
+        # Branches with the same settings hold one state between them. Some are stored as int8.
+        leaves = jax.tree.leaves(list({id(each.tree): each.tree for each in learnt}.values()))
+        return total + sum(leaf.size for leaf in leaves if isinstance(leaf, ARRAYS))
 
     def score(self, corpus: Corpus) -> np.ndarray:
         """Clips × speakers: the best of each speaker's voices. Minus infinity marks a speaker with

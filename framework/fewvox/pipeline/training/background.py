@@ -20,7 +20,7 @@ from fewvox.interfaces.feature import Feature
 from fewvox.pipeline.features.corpus import Corpus
 from fewvox.pipeline.features.overlaps import overlaps
 from fewvox.pipeline.training.branches import fit_branches
-from fewvox.pipeline.training.keys import COHORT, StateKey, from_format_1
+from fewvox.pipeline.training.keys import COHORT, SCORERS, StateKey, from_format_1
 from fewvox.pipeline.training.roster import Roster, by_speaker
 from fewvox.pipeline.voices import BranchState
 from fewvox.registry.recipes.recipe import Recipe
@@ -166,9 +166,10 @@ class Background:
         if (name := str(key)) not in self.states and self.corpus is None:
             # The longest key is the one that leaves least to the defaults.
             if not (name := max(filter(key.is_met_by, self.states), key=len, default="")):
+                alone = ", or for the scorers alone with --cohort" * (what in (COHORT, SCORERS))
                 raise InputError(
                     f"{self.origin} holds no {what} with these settings; "
-                    "give speech to learn from with --background"
+                    f"give speech to learn from with --background{alone}"
                 )
         elif name not in self.states:
             speech = self._speech(features)

@@ -13,6 +13,7 @@ from fewvox.pipeline.scoring.chain import needs_cohort
 from fewvox.pipeline.training.background import Background
 from fewvox.pipeline.training.enrolment import enrol
 from fewvox.pipeline.training.keys import cohort_key
+from fewvox.pipeline.training.separate_cohort import SeparateCohort
 from fewvox.pipeline.voices import Cohort, Learnt, label_of, model_input
 from fewvox.registry.recipes.recipe import Recipe
 
@@ -55,9 +56,10 @@ def hold_out(recipe: Recipe, background: Background, corpus: Corpus, band: Band)
         testing += [last] if kept else []
     enrolment, tests = _usable(recipe, enrolling), _usable(recipe, testing)
     if len({clip.speaker for clip in tests.clips}) < 2:
+        role = "cohort" if isinstance(background, SeparateCohort) else "background"
         raise TooFewSpeakersError(
-            f"the scorers of {recipe.name} need at least two background speakers with two takes "
-            f"or {SHORTEST_SPLIT_SECONDS:g} s each; give more speech with --background"
+            f"the scorers of {recipe.name} need at least two {role} speakers with two takes "
+            f"or {SHORTEST_SPLIT_SECONDS:g} s each; give more speech with --{role}"
         )
     voices = enrol(recipe, background, enrolment, background.seed, band)
     clips = model_input(recipe, background.branch_states(recipe, band), tests, band)

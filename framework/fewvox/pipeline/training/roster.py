@@ -47,6 +47,11 @@ class Roster(NamedTuple):
         """The number of different speakers."""
         return len(np.unique(self.owners))
 
+    def followed_by(self, other: "Roster") -> "Roster":
+        """Internal: both rosters, with the other's owners counted on from these."""
+        shifted = other._replace(owners=other.owners + self.speakers)
+        return Roster(*map(np.concatenate, zip(self, shifted, strict=True)))
+
     def matches(self, corpus: Corpus) -> Iterator[tuple[int, set[int]]]:
         """Internal: the position of each clip whose name or audio is here, with its owners.
         A clip that has not been decoded is known by its name alone."""

@@ -1,5 +1,6 @@
 """Fitting a recipe's scorers, on trials among speakers whom its models have not heard."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -8,7 +9,7 @@ import jax
 import numpy as np
 
 from fewvox.core.bands import Band
-from fewvox.core.errors import InputError
+from fewvox.core.errors import FewvoxWarning, InputError
 from fewvox.core.seeds import seed_bits
 from fewvox.core.sequences import indices_by
 from fewvox.execution.devices import current_devices
@@ -21,6 +22,7 @@ from fewvox.pipeline.scoring.chain import apply_step, transforms_cohort
 from fewvox.pipeline.training.background import Background
 from fewvox.pipeline.training.cohort import TooFewSpeakersError, before_scorers, hold_out
 from fewvox.pipeline.training.keys import scorers_key
+from fewvox.pipeline.training.separate_cohort import SeparateCohort
 from fewvox.pipeline.voices import Cohort, Learnt
 from fewvox.registry.recipes.recipe import Recipe
 
@@ -68,7 +70,13 @@ def fit_scorers(recipe: Recipe, background: Background, band: Band) -> tuple[Any
 def _folds(recipe: Recipe, background: Background, corpus: Corpus, band: Band) -> Iterator[_Fold]:
     """A model tells the speakers that it trained on apart far better than any others. So each
     fold's speakers are scored by models, and against a cohort, learnt from the other folds."""
-    if not trains_models(recipe):
+    if isinstance(background, SeparateCohort) and background.overlaps_models():
+        message = (
+            f"the scorers of {recipe.name} are fitted on a cohort that its models have heard, so "
+            "they will be overconfident; give other speakers, or only --background"
+        )
+        warnings.warn(message, FewvoxWarning, stacklevel=2)
+    if isinstance(background, SeparateCohort) or not trains_models(recipe):
         learnt = before_scorers(recipe, background, band)
         yield _scored(recipe, learnt, learnt.cohort or hold_out(recipe, background, corpus, band))
         return
