@@ -12,6 +12,7 @@ import numpy as np
 
 from fewvox import measures
 from fewvox.core.files import atomic_write
+from fewvox.core.sequences import indices_by
 from fewvox.experiments.results import Result
 from fewvox.measures import Interval
 
@@ -32,7 +33,7 @@ class Difference:
     interval: Interval
     """The 95% interval of `difference`, not corrected for multiple comparisons."""
     p_value: float
-    """From a sign-flip test over speakers, Holm-corrected for all pairs of results."""
+    """From a sign-flip test over speakers, Holm-corrected for the number of pairs."""
     significant: bool
     """Whether `p_value` is below 0.05."""
 
@@ -54,8 +55,23 @@ class Comparison:
 
     @property
     def varied(self) -> list[str]:
-        """The names of the swept settings; empty for `compare`."""
+        """The names of the varied settings, if any."""
         return list(self.results[0].settings)
+
+    @property
+    def recipes(self) -> list[str]:
+        """The names of the recipes."""
+        return list(dict.fromkeys(result.recipe for result in self.results))
+
+    @property
+    def is_sweep(self) -> bool:
+        """Internal: whether it is one recipe at several settings."""
+        return bool(self.varied) and not self.results[0].has_rivals
+
+    def by_settings(self) -> list[list[Result]]:
+        """The recipes' results at each combination of the varied settings."""
+        groups = indices_by(repr(result.settings) for result in self.results).values()
+        return [[self.results[index] for index in group] for group in groups]
 
     @property
     def measure(self) -> str:
@@ -77,19 +93,21 @@ class Comparison:
 
     @cached_property
     def differences(self) -> list[Difference]:
-        """Tests of every pair of recipes; for a sweep, of the best point against each other."""
+        """Tests of every pair of recipes, at each combination of any varied settings; for one
+        recipe, of its best point against each other."""
         best = self.best
-        pairs = (
-            [(best, other) for other in self.results if other is not best]
-            if self.varied
-            else list(combinations(self.results, 2))
-        )
+        if self.is_sweep:
+            pairs = [(best, other) for other in self.results if other is not best]
+            # The best point is picked afterwards, so any pair might have been among these.
+            family = math.comb(len(self.results), 2)
+        else:
+            pairs = [pair for rivals in self.by_settings() for pair in combinations(rivals, 2)]
+            family = len(pairs)
         counts = {result: self._errors_by_speaker(result) for result in self.results}
         extras = [counts[second][0] - counts[first][0] for first, second in pairs]
-        # A sweep's best point is picked afterwards, so any pair might have been among these.
         p_values = measures.holm_adjusted(
             np.array([measures.sign_flip_p_value(extra, best.seed) for extra in extras]),
-            family=math.comb(len(self.results), 2),
+            family,
         )
         differences = []
         for (first, second), extra, p_value in zip(pairs, extras, p_values.tolist(), strict=True):

@@ -7,19 +7,21 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import fields
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from fewvox.core.caches import cache_folder, prune, read_and_keep
 from fewvox.core.errors import FewvoxWarning, InputError
 from fewvox.core.files import atomic_write
+from fewvox.core.sequences import indices_by
 from fewvox.core.state import dump_state, load_state
-from fewvox.execution.context import spread, stage
+from fewvox.execution.context import current, spread, stage
 from fewvox.execution.source_hash import source_digest
 from fewvox.experiments.protocol import Protocol
 from fewvox.experiments.provenance import provenance
 from fewvox.experiments.results import Result
-from fewvox.experiments.runs import Run, measure, run
+from fewvox.experiments.runs import Run, measure, runs
 from fewvox.interfaces.plugin import Plugin
 from fewvox.pipeline.training.background import Background
 from fewvox.registry.recipes.recipe import Recipe
@@ -44,20 +46,19 @@ class Grid:
     def run(self, points: Sequence[Point]) -> list[Result]:
         keys = [self._key(point) for point in points]
         self.keys += filter(None, keys)
-        runs = {place: saved for place, key in enumerate(keys) if (saved := _load(key))}
-        if runs and not self.resumed:
+        found = {place: saved for place, key in enumerate(keys) if (saved := _load(key))}
+        if found and not self.resumed:
             message = "resuming: points that an interrupted run finished are not run again"
             warnings.warn(message, FewvoxWarning, stacklevel=2)
-        self.resumed += len(runs)
-        left = [place for place in range(len(points)) if place not in runs]
+        self.resumed += len(found)
+        left = [place for place in range(len(points)) if place not in found]
         with stage("points", len(left)) as advance:
-            finishing = spread(_run_point, [points[place] for place in left])
-            for place, finished in zip(left, finishing, strict=True):
-                runs[place] = finished
-                _save(keys[place], finished)
+            for index, finished in _finishing([points[place] for place in left]):
+                found[left[index]] = finished
+                _save(keys[left[index]], finished)
                 advance(1)
         return [
-            measure(protocol, recipe, runs[place], settings)
+            measure(protocol, recipe, found[place], settings)
             for place, (protocol, recipe, settings) in enumerate(points)
         ]
 
@@ -86,8 +87,23 @@ def resumable_grid() -> Iterator[Grid]:
         prune(cache_folder(FOLDER))
 
 
-def _run_point(point: Point) -> Run:
-    return run(point.protocol, point.recipe)
+def _finishing(points: Sequence[Point]) -> Iterator[tuple[int, Run]]:
+    """Each point's index and run. Points that differ only in their test clips enrol once."""
+    groups = indices_by((each.protocol.enrol, each.recipe.to_toml()) for each in points).values()
+    tasks = [[points[index] for index in group] for group in groups]
+    cluster = current().cluster
+    # A few large tasks would leave workers idle, so then their chunks are spread instead.
+    is_spread = cluster and len(tasks) >= min(cluster.workers, len(points))
+    finished = spread(_all_runs, tasks) if is_spread else map(_runs, tasks)
+    return zip(chain.from_iterable(groups), chain.from_iterable(finished), strict=True)
+
+
+def _runs(points: Sequence[Point]) -> Iterator[Run]:
+    return runs([point.protocol for point in points], points[0].recipe)
+
+
+def _all_runs(points: Sequence[Point]) -> list[Run]:
+    return list(_runs(points))
 
 
 def _packages(parts: Iterable[Any]) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -17,10 +17,17 @@ from fewvox.core.sequences import indices_by
 from fewvox.execution.context import current
 from fewvox.experiments.leaks import warn_of_shared_audio
 from fewvox.interfaces.detector import Detector
+from fewvox.measures.detection import TARGET_PRIOR, check_target_prior
 from fewvox.pipeline.features.corpus import Corpus
 from fewvox.pipeline.scoring.raw import Candidates
 from fewvox.pipeline.training.background import Background
-from fewvox.pipeline.training.fitting import warn_of_unused_background
+from fewvox.pipeline.training.fitting import (
+    check_cohort_is_used,
+    uses_cohort,
+    warn_of_unused_background,
+)
+from fewvox.pipeline.training.scorers import trains_models
+from fewvox.pipeline.training.separate_cohort import SeparateCohort, read_cohort
 from fewvox.registry.recipes.recipe import Recipe
 from fewvox.sources import Source
 
@@ -35,6 +42,14 @@ class Protocol:
     background: Background | None = None
     trials: sources.TrialList | None = None
     seed: int = 0
+    cohort: Corpus | None = None
+    target_prior: float = TARGET_PRIOR
+    condition: str = ""
+    """How the test clips have been degraded, in words."""
+    original: "Protocol | None" = None
+    """The protocol whose clips these were cut or degraded from."""
+    _backgrounds: dict[tuple, Background] = field(default_factory=dict)
+    """Shared with its variations, so that nothing is learnt twice."""
 
     @classmethod
     def read(
@@ -45,11 +60,16 @@ class Protocol:
         *,
         strangers: Source | None = None,
         background: Source | Background | None = None,
+        cohort: Source | None = None,
         trials: str | os.PathLike[str] | None = None,
         pattern: str | None = None,
         seed: int = 0,
+        target_prior: float = TARGET_PRIOR,
     ) -> Self:
         """Raises one error for all that is wrong with the lists, or else with the audio."""
+        check_target_prior(target_prior)
+        if cohort is not None:
+            check_cohort_is_used(recipes)
         problems: list[str] = []
 
         def attempt(read: Callable[..., Any], source: Any, *arguments: Any) -> Any:
@@ -66,6 +86,7 @@ class Protocol:
         enrol_clips, test_clips = attempt(read_clips, enrol), attempt(read_clips, test)
         stranger_clips = attempt(read_clips, strangers)
         others = attempt(Background.open, background, seed, pattern)
+        cohort_clips = attempt(read_cohort, cohort, pattern)
         listed = attempt(sources.read_trials, trials)
         if enrol_clips and test_clips:
             if trials is None:
@@ -77,14 +98,22 @@ class Protocol:
         if listed and strangers is not None:
             problems.append("strangers cannot join a trial list; list them as nontarget trials")
         background_clips = others.corpus.clips if others and others.corpus else None
-        for clips in (enrol_clips, test_clips, stranger_clips, background_clips):
+        for clips in (enrol_clips, test_clips, stranger_clips, background_clips, cohort_clips):
             problems += check_clips(clips or [])
         if problems:
             raise InputError(*dict.fromkeys(problems))
         if others:
-            warn_of_unused_background(recipes)
-        unknown = Corpus(stranger_clips) if stranger_clips else None
-        protocol = cls(Corpus(enrol_clips), Corpus(test_clips), unknown, others, listed, seed)
+            warn_of_unused_background(recipes, has_cohort=cohort is not None)
+        protocol = cls(
+            enrol=Corpus(enrol_clips),
+            test=Corpus(test_clips),
+            strangers=Corpus(stranger_clips) if stranger_clips else None,
+            background=others,
+            trials=listed,
+            seed=seed,
+            cohort=Corpus(cohort_clips) if cohort_clips else None,
+            target_prior=float(target_prior),
+        )
         return protocol._screened(recipes[0])
 
     def for_recipe(self, recipe: Recipe) -> Self:
@@ -95,9 +124,15 @@ class Protocol:
             others = self.background
             if others and others.corpus:
                 others = Background(Corpus(others.corpus.clips), seed=others.seed)
-            enrol, test = Corpus(self.enrol.clips), Corpus(self.test.clips)
-            strangers = self.strangers and Corpus(self.strangers.clips)
-            fresh = replace(self, enrol=enrol, test=test, strangers=strangers, background=others)
+            fresh = replace(
+                self,
+                enrol=Corpus(self.enrol.clips),
+                test=Corpus(self.test.clips),
+                strangers=self.strangers and Corpus(self.strangers.clips),
+                background=others,
+                cohort=self.cohort and Corpus(self.cohort.clips),
+                _backgrounds={},
+            )
             self._by_detector[recipe.detector] = fresh._screened(recipe)
         return self._by_detector[recipe.detector]
 
@@ -119,12 +154,26 @@ class Protocol:
         return np.array([places[clip.speaker or ""] for clip in self.test.clips])
 
     def background_for(self, recipe: Recipe) -> Background:
-        """The one given, or else the recipe's own, or else the enrolment speech."""
-        return self.background or Background.shipped_with(recipe) or self._enrolment_as_background
+        """The one given, or else the recipe's own, or else the enrolment speech; with the cohort,
+        if there is one and the recipe's scorers use it."""
+        if not (self.cohort and uses_cohort(recipe)):
+            return self._given_or_default(recipe)
+        models = self._given_or_default(recipe) if trains_models(recipe) else None
+        cohort, seed = self.cohort, self.seed
+        return self._kept((cohort, models), lambda: SeparateCohort(cohort, models, seed))
 
-    @cached_property
-    def _enrolment_as_background(self) -> Background:
-        return Background(self.enrol.subset(self.enrol.canonical_order()), seed=self.seed)
+    def _given_or_default(self, recipe: Recipe) -> Background:
+        def default() -> Background:
+            spoken = self.enrol.subset(self.enrol.canonical_order())
+            return Background.shipped_with(recipe) or Background(spoken, seed=self.seed)
+
+        key = (recipe.name, recipe.background) if recipe.background else (self.enrol,)
+        return self.background or self._kept(key, default)
+
+    def _kept(self, key: tuple, make: Callable[[], Background]) -> Background:
+        if key not in self._backgrounds:
+            self._backgrounds[key] = make()
+        return self._backgrounds[key]
 
     def _screened(self, recipe: Recipe) -> Self:
         background = self.background.use(recipe.detector).corpus if self.background else None
@@ -132,12 +181,16 @@ class Protocol:
         for corpus in corpora:
             # Frames that a cluster extracts stay on its workers, so here it only decodes.
             corpus.use(recipe.detector).analyse(() if current().cluster else recipe.features)
+        if self.cohort:  # Few of its clips may be needed, and they are cut before extraction.
+            self.cohort.use(recipe.detector).analyse()
+            corpora.append(self.cohort)
         problems = [problem for corpus in corpora for problem in corpus.problems.values()]
         if not all(isinstance(problem, NoSpeech) for problem in problems):
             raise InputError(*dict.fromkeys(problems))
         warn_of_shared_audio(self.enrol, self.test, "enrolment", self.trials)
-        if background:
-            warn_of_shared_audio(background, self.test, "background")
+        for heard, role in (background, "background"), (self.cohort, "cohort"):
+            if heard:
+                warn_of_shared_audio(heard, self.test, role)
         if self.strangers is None:
             return self
         if known := {clip.speaker or "" for clip in self.strangers.clips} & set(self.speakers):

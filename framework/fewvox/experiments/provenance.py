@@ -24,6 +24,7 @@ def provenance(protocol: Protocol, recipe: Recipe) -> dict[str, Any]:
         "versions": dict(_versions()),
         "device": current_devices().description,
         "data": data_hash(protocol),
+        **({"condition": protocol.condition} if protocol.condition else {}),
         **({"feature_files": networks} if any(networks.values()) else {}),
     }
 
@@ -32,7 +33,7 @@ def data_hash(protocol: Protocol) -> str:
     """Of the decoded audio, its labels and the trials, wherever the files lie."""
     background = protocol.background
     others = background.corpus if background else None
-    corpora = protocol.enrol, protocol.test, protocol.strangers, others
+    corpora = protocol.enrol, protocol.test, protocol.strangers, others, protocol.cohort
     digest = hashlib.sha256()
     for role, corpus in enumerate(corpora):
         for clip, facts in zip(corpus.clips, corpus.facts, strict=True) if corpus else ():

@@ -8,6 +8,7 @@ from typing import Any
 from fewvox import measures
 from fewvox.experiments.scored import Rankings, Trials
 from fewvox.measures import Interval, OpenSet
+from fewvox.measures.detection import TARGET_PRIOR
 
 TOP_COUNTS = (1, 3, 5, 10)
 
@@ -39,11 +40,23 @@ class Result:
     """What is needed to repeat it: the recipe, seed, versions, device and a hash of the data."""
     caveats: Sequence[str] = ()
     """Warnings that a trial's score depends on more than its own enrolment and test clip."""
+    shared_parameters: int = 0
+    """The number of parameters that all voices share: networks, and learnt backgrounds."""
+    target_prior: float = TARGET_PRIOR
+    """The prior probability of a target trial in `min_dcf`."""
+    has_rivals: bool = field(default=False, repr=False)
+    """Internal: whether other recipes are compared with it."""
 
     @property
     def label(self) -> str:
-        """The swept settings, or else the recipe's name."""
-        return ", ".join(f"{key}={value}" for key, value in self.settings.items()) or self.recipe
+        """The recipe's name and the varied settings. A sweep's points leave out the name."""
+        name = [self.recipe] if self.has_rivals or not self.settings else []
+        return ", ".join([*name, *(f"{key}={value}" for key, value in self.settings.items())])
+
+    @property
+    def parameters(self) -> float:
+        """The size of the model with one voice enrolled."""
+        return self.shared_parameters + self.parameters_per_voice
 
     @property
     def speakers(self) -> int:
@@ -82,14 +95,19 @@ class Result:
 
     @property
     def min_dcf(self) -> float | None:
-        """The minimum normalised detection cost, with a target prior of 0.01 and equal costs."""
-        return self.trials.curve.min_dcf() if self.trials.curve else None
+        """The minimum normalised detection cost, at `target_prior` and with equal costs."""
+        return self.trials.curve.min_dcf(self.target_prior) if self.trials.curve else None
 
     @cached_property
     def cllr(self) -> float | None:
         """The log-likelihood-ratio cost in bits. Meaningful only for calibrated scores."""
         trials = self.trials
         return measures.cllr(trials.targets, trials.nontargets) if trials.curve else None
+
+    @property
+    def min_cllr(self) -> float | None:
+        """The `cllr` that the best calibration of these scores would leave."""
+        return self.trials.curve.min_cllr if self.trials.curve else None
 
     @property
     def top_n(self) -> dict[int, float]:
@@ -129,6 +147,10 @@ class Result:
             "seconds": {stage: round(spent, 4) for stage, spent in self.seconds.items()},
             "unscored": list(self.unscored),
             "caveats": list(self.caveats),
+            "target_prior": self.target_prior,
+            "min_cllr": self.min_cllr,
+            "shared_parameters": self.shared_parameters,
+            "parameters": round(self.parameters),
             "per_speaker": self.per_speaker,
             "provenance": dict(self.provenance),
         }

@@ -1,7 +1,7 @@
 """Running one recipe on one protocol, and setting its scores beside the right answers."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 from fewvox import measures
 from fewvox.core.errors import FewvoxWarning
 from fewvox.core.sequences import numbered
+from fewvox.decisions import UNKNOWN, Judge, NoThresholdError
 from fewvox.execution.context import stage, stopwatch
 from fewvox.experiments.caveats import caveats
 from fewvox.experiments.protocol import Protocol
@@ -32,50 +33,55 @@ class Run(NamedTuple):
     """Each pair's own score, if `scores` were aligned across the bands for ranking."""
     caveats: list[str]
     parameters_per_voice: float
+    shared_parameters: int
     seconds: dict[str, float]
     provenance: dict[str, Any]
     named: tuple[np.ndarray, np.ndarray] | None
     """Which test clips, and which strangers' clips, get a name at the default threshold."""
 
 
-def run(protocol: Protocol, recipe: Recipe) -> Run:
-    """Enrols and scores."""
-    with stopwatch() as seconds:
-        background = protocol.background_for(recipe)
-        recogniser = Recogniser.train(
-            recipe, protocol.enrol, background=background, seed=protocol.seed
+def runs(protocols: Sequence[Protocol], recipe: Recipe) -> Iterator[Run]:
+    """Enrols once, and scores the test clips of each protocol. They must share their enrolment."""
+    first = protocols[0]
+    with stopwatch() as shared:
+        background = first.background_for(recipe)
+        recogniser = Recogniser.train(recipe, first.enrol, background=background, seed=first.seed)
+        with stage("enrol"):
+            judge = Judge.train(recogniser, first.enrol) if first.strangers else None
+    for protocol in protocols:
+        with stopwatch() as own:
+            scores, pair_scores = _scores(protocol, recogniser)
+            named = _named(protocol, recogniser, judge, scores) if judge else None
+        seconds = {name: shared[name] + own[name] for name in STAGES}
+        seconds["enrol"] += shared["background"] + own["background"]
+        shared["features"] = 0
+        yield Run(
+            scores,
+            pair_scores,
+            list(caveats(protocol, recogniser)),
+            recogniser.parameters_per_voice,
+            recogniser.shared_parameters,
+            seconds,
+            provenance(protocol, recipe),
+            named,
         )
-        named = pair_scores = None
-        if trials := protocol.trials:
-            places = {speaker: place for place, speaker in enumerate(recogniser.speakers)}
-            voices = np.array([places[name] for name in trials.enrol_names])[trials.enrol_index]
-            scores = recogniser.score_pairs(protocol.test, trials.test_index, voices)
-        else:
-            scores, pair_scores = recogniser.score_aligned_and_own(protocol.test)
-            named = _named(protocol, recogniser, scores)
-            assert recogniser.speakers == protocol.speakers
-    seconds["enrol"] += seconds.pop("background", 0.0)
-    return Run(
-        scores,
-        pair_scores,
-        list(caveats(protocol, recogniser)),
-        recogniser.parameters_per_voice,
-        {name: seconds.get(name, 0.0) for name in STAGES},
-        provenance(protocol, recipe),
-        named,
-    )
+
+
+def _scores(protocol: Protocol, recogniser: Recogniser) -> tuple[np.ndarray, np.ndarray | None]:
+    if trials := protocol.trials:
+        places = {speaker: place for place, speaker in enumerate(recogniser.speakers)}
+        voices = np.array([places[name] for name in trials.enrol_names])[trials.enrol_index]
+        return recogniser.score_pairs(protocol.test, trials.test_index, voices), None
+    assert recogniser.speakers == protocol.speakers
+    return recogniser.score_aligned_and_own(protocol.test)
 
 
 def _named(
-    protocol: Protocol, recogniser: Recogniser, scores: np.ndarray
+    protocol: Protocol, recogniser: Recogniser, judge: Judge, scores: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray] | None:
-    if (strangers := protocol.strangers) is None:
-        return None
-    from fewvox.decisions import UNKNOWN, Judge, NoThresholdError
-
+    strangers = protocol.strangers
+    assert strangers is not None
     try:
-        with stage("enrol"):
-            judge = Judge.train(recogniser, protocol.enrol)
         return (
             judge.name(protocol.test, scores) != UNKNOWN,
             judge.name(strangers, recogniser.score(strangers)) != UNKNOWN,
@@ -113,6 +119,8 @@ def measure(
         unscored=_unscored(protocol, trials),
         provenance=found.provenance,
         caveats=found.caveats,
+        shared_parameters=found.shared_parameters,
+        target_prior=protocol.target_prior,
     )
 
 

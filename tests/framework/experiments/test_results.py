@@ -67,6 +67,21 @@ def test_a_sweep_sets_its_best_point_against_the_rest():
     assert pairs == [("n=3", "n=1"), ("n=3", "n=2")]
 
 
+def test_recipes_are_set_against_each_other_at_each_setting():
+    results = [
+        made_up_result(recipe, separation, seed=n, settings={"n": n}, has_rivals=True)
+        for recipe, separation in (("a", 1.7), ("b", 2))
+        for n in (1, 2)
+    ]
+    pairs = Comparison(results).differences
+    assert [(each.first, each.second) for each in pairs] == [
+        ("a, n=1", "b, n=1"),
+        ("a, n=2", "b, n=2"),
+    ]
+    alone = [Comparison(results[n::2]).differences[0].p_value for n in range(2)]
+    assert min(each.p_value for each in pairs) == pytest.approx(2 * min(alone))
+
+
 def test_picking_the_best_of_equal_points_finds_no_more_differences_than_chance_allows():
     def p_values(sweep):
         points = [

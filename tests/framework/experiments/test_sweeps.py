@@ -20,15 +20,16 @@ def saved_points(tmp_path, monkeypatch):
 @pytest.fixture
 def runs(monkeypatch):
     """The recipes that have been run. The third run is interrupted."""
-    recipes, run = [], grid.run
+    recipes, real = [], grid.runs
 
-    def counted(protocol, recipe):
-        recipes.append(recipe)
-        if len(recipes) == 3:
-            raise KeyboardInterrupt
-        return run(protocol, recipe)
+    def counted(protocols, recipe):
+        for finished in real(protocols, recipe):
+            recipes.append(recipe)
+            if len(recipes) == 3:
+                raise KeyboardInterrupt
+            yield finished
 
-    monkeypatch.setattr(grid, "run", counted)
+    monkeypatch.setattr(grid, "runs", counted)
     return recipes
 
 
