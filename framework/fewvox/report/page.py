@@ -21,7 +21,7 @@ def to_html(comparison: Comparison) -> str:
     )
     environment.filters["printable"] = printable
     return environment.get_template("page.html").render(
-        recipes=list(dict.fromkeys(result.recipe for result in comparison)),
+        recipes=comparison.recipes,
         results=comparison.results,
         tables=tables(comparison),
         by_speaker=speakers_table(leading(comparison)) if comparison.best.rankings else None,

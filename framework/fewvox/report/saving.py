@@ -9,6 +9,7 @@ from fewvox.core.errors import InputError
 from fewvox.core.files import atomic_write, check_writable, describe
 from fewvox.experiments.comparisons import Comparison, as_comparison
 from fewvox.experiments.results import Result
+from fewvox.report.latex import to_latex
 from fewvox.report.tables import tables, to_csv, to_markdown
 
 
@@ -23,6 +24,7 @@ _FORMATS: dict[str, Callable[[Result | Comparison], str]] = {
     ".json": lambda results: json.dumps(results.to_dict(), allow_nan=False, indent=2) + "\n",
     ".csv": lambda results: to_csv(as_comparison(results)),
     ".md": lambda results: "\n".join(map(to_markdown, tables(results))),
+    ".tex": lambda results: to_latex(tables(results, for_paper=True)),
 }
 
 
@@ -35,7 +37,7 @@ def check_report(path: str | os.PathLike[str]) -> None:
 
 def save_report(results: Result | Comparison, path: str | os.PathLike[str]) -> None:
     """Writes a report in the format that the extension of `path` names: a self-contained page with
-    figures (`.html`), or tables (`.json`, `.csv`, `.md`)."""
+    figures (`.html`), or tables (`.json`, `.csv`, `.md`, or `.tex` for LaTeX)."""
     check_report(path)
     text = _FORMATS[Path(path).suffix.lower()](results)
     with atomic_write(path) as temporary:
@@ -48,7 +50,8 @@ def check_figures(folder: str | os.PathLike[str]) -> None:
 
 
 def save_figures(results: Result | Comparison, folder: str | os.PathLike[str]) -> list[Path]:
-    """Writes each figure of the report into `folder`, as SVG and PNG, and returns their paths."""
+    """Writes each figure of the report into `folder`, as SVG, PNG and PDF, and returns their
+    paths."""
     from fewvox.report.figures import plots
     from fewvox.report.images import render
 
@@ -58,7 +61,7 @@ def save_figures(results: Result | Comparison, folder: str | os.PathLike[str]) -
         raise InputError(f"{folder}: cannot be made: {describe(error)}") from None
     paths = []
     for plot in plots(as_comparison(results)):
-        for image_format in ("svg", "png"):
+        for image_format in ("svg", "png", "pdf"):
             paths.append(Path(folder, f"{plot.name}.{image_format}"))
             with atomic_write(paths[-1]) as temporary:
                 temporary.write_bytes(render(plot, image_format))

@@ -5,14 +5,22 @@ import io
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from fewvox.core.text import printable
 from fewvox.experiments.comparisons import Comparison, MixtureSearch, as_comparison
+from fewvox.experiments.conditions import TEST_CONDITION
 from fewvox.experiments.results import Result
 from fewvox.measures import Interval
+from fewvox.report.wording import label_in_words, setting_title, value_in_words
 
 MEASURE_NAMES = {"error_rate": "Error", "eer": "EER"}
+CLLR_NOTE = "Cllr is fair only to calibrated scores; minCllr is what the best calibration leaves."
+SIZE_NOTE = "Parameters count any network and learnt background, and one voice."
+TARGETS_FOR_HUNDREDTHS = 1000
 
 
 @dataclass(frozen=True)
@@ -28,73 +36,120 @@ class Table:
     caveats: Sequence[str] = ()
 
 
-def tables(results: Result | Comparison) -> list[Table]:
-    """The results, then the differences or the search's winners where there are any."""
+def tables(results: Result | Comparison, for_paper: bool = False) -> list[Table]:
+    """The results, then the differences or the search's winners where there are any. `for_paper`
+    puts the settings in words, and leaves out the times, which include compilation."""
     comparison = as_comparison(results)
-    found = [results_table(comparison)]
+    found = [results_table(comparison, for_paper)]
     if isinstance(comparison, MixtureSearch):
         found.append(winners_table(comparison))
     elif comparison.differences:
-        found.append(differences_table(comparison))
+        found.append(differences_table(comparison, for_paper))
     return found
 
 
-def results_table(comparison: Comparison) -> Table:
+def results_table(comparison: Comparison, for_paper: bool) -> Table:
+    first = comparison[0]
+    percent = partial(_percent, _decimals(first))
+    has_shared = any(result.shared_parameters for result in comparison)
     columns: dict[str, Callable[[Result], str | None]] = {
-        "Error % (95%)": lambda result: _percent(result.error_rate, result.error_rate_interval),
-        "EER % (95%)": lambda result: _percent(result.eer, result.eer_interval),
-        "minDCF": lambda result: None if result.min_dcf is None else f"{result.min_dcf:.3f}",
-        "Strangers named %": lambda result: _percent(
+        "Error % (95%)": lambda result: percent(result.error_rate, result.error_rate_interval),
+        "EER % (95%)": lambda result: percent(result.eer, result.eer_interval),
+        f"minDCF({first.target_prior:g})": lambda result: _cost(result.min_dcf),
+        "Cllr": lambda result: _cost(result.cllr),
+        "minCllr": lambda result: _cost(result.min_cllr),
+        "Strangers named %": lambda result: percent(
             result.open_set.strangers_named if result.open_set else None
         ),
-        "Accepted and right %": lambda result: _percent(
+        "Accepted and right %": lambda result: percent(
             result.open_set.accepted_and_right if result.open_set else None
         ),
-        "Parameters": lambda result: f"{result.parameters_per_voice:,.0f}",
-        "Enrol s": lambda result: f"{result.seconds['enrol']:.2f}",
-        "Score s": lambda result: f"{result.seconds['score']:.2f}",
+        "Per voice": lambda result: f"{result.parameters_per_voice:,.0f}" if has_shared else None,
+        "Parameters": lambda result: f"{result.parameters:,.0f}",
     }
+    if not for_paper:
+        columns["Enrol s"] = lambda result: f"{result.seconds['enrol']:.2f}"
+        columns["Score s"] = lambda result: f"{result.seconds['score']:.2f}"
     cells = {heading: list(map(cell, comparison)) for heading, cell in columns.items()}
     shown = {heading: column for heading, column in cells.items() if any(column)}
-    names = [list(result.settings.values()) or [result.recipe] for result in comparison]
+    recipe_columns = 0 if comparison.is_sweep else 1
     rows = [
-        [*(printable(str(name)) for name in row_names), *(cell or "–" for cell in row)]
-        for row_names, *row in zip(names, *shown.values(), strict=True)
+        [
+            *[printable(result.recipe)] * recipe_columns,
+            *_values(result, for_paper),
+            *(cell or "–" for cell in row),
+        ]
+        for result, *row in zip(comparison, *shown.values(), strict=True)
     ]
-    first = comparison[0]
-    headings = [printable(key) for key in comparison.varied] or ["Recipe"]
+    headings = ["Recipe"] * recipe_columns + _keys(comparison, for_paper)
+    notes = [
+        f"{first.speakers:,} enrolled, {first.tests:,} test clips, "
+        f"{len(first.trials.scores):,} trials. Intervals resample speakers.",
+        *[CLLR_NOTE] * ("Cllr" in shown),
+        *[SIZE_NOTE] * has_shared,
+        *_conditions(comparison),
+    ]
     return Table(
-        title=f"Results of {printable(first.recipe)}" if comparison.varied else "Results",
+        title=f"Results of {printable(first.recipe)}" if comparison.is_sweep else "Results",
         headings=[*headings, *shown],
         rows=rows,
         name_columns=len(headings),
-        note=f"{first.speakers:,} enrolled, {first.tests:,} test clips, "
-        f"{len(first.trials.scores):,} trials. Intervals resample speakers.",
-        caveats=_caveats(comparison),
+        note="\n".join(notes),
+        caveats=_caveats(comparison, for_paper),
     )
 
 
-def _caveats(comparison: Comparison) -> list[str]:
+def _keys(comparison: Comparison, for_paper: bool) -> list[str]:
+    return [printable(setting_title(key) if for_paper else key) for key in comparison.varied]
+
+
+def _values(result: Result, for_paper: bool) -> list[str]:
+    spell = value_in_words if for_paper else str
+    return [printable(spell(value)) for value in result.settings.values()]
+
+
+def _label(result: Result, for_paper: bool) -> str:
+    return printable(label_in_words(result) if for_paper else result.label)
+
+
+def _conditions(comparison: Comparison) -> list[str]:
+    """A sentence on what the test conditions were, if there are any."""
+    meanings = dict.fromkeys(
+        f"{result.settings[TEST_CONDITION]} ({meaning})"
+        for result in comparison
+        if (meaning := result.provenance.get("condition"))
+    )
+    return [f"Conditions: {', '.join(meanings)}."] if meanings else []
+
+
+def _caveats(comparison: Comparison, for_paper: bool) -> list[str]:
     """Each caveat once, after the results that it is about."""
-    about: dict[str, list[Result]] = {}
-    for result in comparison:
-        for caveat in result.caveats:
-            about.setdefault(caveat, []).append(result)
     lines = []
-    for caveat, results in about.items():
-        is_about_all = len(results) == len(comparison)
-        names = dict.fromkeys(each.recipe if is_about_all else each.label for each in results)
+    for caveat in dict.fromkeys(caveat for result in comparison for caveat in result.caveats):
+        exempt = {result.recipe for result in comparison if caveat not in result.caveats}
+        names = dict.fromkeys(
+            _label(result, for_paper) if result.recipe in exempt else result.recipe
+            for result in comparison
+            if caveat in result.caveats
+        )
         lines.append(printable(f"{'; '.join(names)}: {caveat}"))
     return lines
 
 
-def differences_table(comparison: Comparison) -> Table:
+def differences_table(comparison: Comparison, for_paper: bool) -> Table:
+    by_label = {result.label: result for result in comparison}
+    points = f"{{:+.{_decimals(comparison[0])}f}}".format
+
+    def names(first: Result, second: Result) -> list[str]:
+        if comparison.is_sweep:
+            return [_label(first, for_paper), _label(second, for_paper)]
+        return [*_values(first, for_paper), printable(first.recipe), printable(second.recipe)]
+
     rows = [
         [
-            printable(pair.first),
-            printable(pair.second),
-            f"{100 * pair.difference:+.1f} "
-            f"({100 * pair.interval[0]:+.1f} to {100 * pair.interval[1]:+.1f})",
+            *names(by_label[pair.first], by_label[pair.second]),
+            f"{points(100 * pair.difference)} "
+            f"({points(100 * pair.interval[0])} to {points(100 * pair.interval[1])})",
             f"{pair.p_value:.3f}" if pair.p_value >= 0.001 else "< 0.001",
             f"{'B' if pair.difference < 0 else 'A'} is better"
             if pair.significant
@@ -102,12 +157,15 @@ def differences_table(comparison: Comparison) -> Table:
         ]
         for pair in comparison.differences
     ]
-    allowance = "picking the best point afterwards" if comparison.varied else "the number of pairs"
+    headings = [*([] if comparison.is_sweep else _keys(comparison, for_paper)), "A", "B"]
+    allowance = (
+        "picking the best point afterwards" if comparison.is_sweep else "the number of pairs"
+    )
     return Table(
         title="Paired differences",
-        headings=["A", "B", f"{MEASURE_NAMES[comparison.measure]} B − A (95%)", "p", "Verdict"],
+        headings=[*headings, f"{MEASURE_NAMES[comparison.measure]} B − A (95%)", "p", "Verdict"],
         rows=rows,
-        name_columns=2,
+        name_columns=len(headings),
         note=f"In percentage points. p allows for {allowance}; the intervals do not.",
     )
 
@@ -176,11 +234,20 @@ def _markdown_text(text: str) -> str:
     return re.sub(r"([\\`*_\[\]<>|$~&])", r"\\\1", text)
 
 
-def _percent(rate: float | None, interval: Interval | None = None) -> str | None:
+def _decimals(result: Result) -> int:
+    """Of a percentage."""
+    return 2 if np.count_nonzero(result.trials.is_target) > TARGETS_FOR_HUNDREDTHS else 1
+
+
+def _percent(decimals: int, rate: float | None, interval: Interval | None = None) -> str | None:
     if rate is None:
         return None
-    spread = f" ({100 * interval[0]:.1f}–{100 * interval[1]:.1f})" if interval else ""
-    return f"{100 * rate:.1f}{spread}"
+    middle, *ends = (f"{100 * each:.{decimals}f}" for each in (rate, *(interval or ())))
+    return f"{middle} ({'–'.join(ends)})" if ends else middle
+
+
+def _cost(cost: float | None) -> str | None:
+    return None if cost is None else f"{cost:.3f}" if cost < 100 else f"{cost:.3g}"
 
 
 def _flat(result: Result) -> dict[str, Any]:

@@ -85,6 +85,9 @@ def test_a_sweep_over_a_trial_list_saves_its_figures(tmp_path):
         "scores-1",
     }
     assert (tmp_path / "figures/det.png").read_bytes().startswith(b"\x89PNG")
+    pdf = (tmp_path / "figures/det.pdf").read_bytes()
+    assert pdf.startswith(b"%PDF")
+    assert b"/Type3" not in pdf
 
 
 @pytest.mark.parametrize("scores", [[[1.0]], [[-np.inf]], [[1e9, 1e9]]])
