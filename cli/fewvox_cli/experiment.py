@@ -1,6 +1,6 @@
 """The options that every experiment takes, and the outputs that they ask for."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,23 +30,29 @@ class Experiment:
         list[str] | None, Option(metavar="SRC", help="Clips of people who are not enrolled.")
     ] = None
     background: options.BackgroundSource = None
+    cohort: options.Cohort = None
     trials: Annotated[
         Path | None, Option(metavar="FILE", help="Score only these Kaldi or VoxCeleb trials.")
     ] = None
     pattern: options.Pattern = None
     settings: options.Settings = None
+    scorers: options.Scorers = None
+    target_prior: Annotated[
+        float,
+        Option(metavar="P", help="The prior of a target trial in minDCF.", rich_help_panel=OUTPUTS),
+    ] = 0.01
     reports: Annotated[
         list[Path] | None,
         Option(
             "--report",
             metavar="FILE",
-            help="Write a page (.html) or tables (.json, .csv, .md). May be repeated.",
+            help="Write a page (.html) or tables (.json, .csv, .md, .tex). May be repeated.",
             rich_help_panel=OUTPUTS,
         ),
     ] = None
     figures: Annotated[
         Path | None,
-        Option(metavar="FOLDER", help="Write figures as SVG and PNG.", rich_help_panel=OUTPUTS),
+        Option(metavar="FOLDER", help="Write figures as PDF, SVG, PNG.", rich_help_panel=OUTPUTS),
     ] = None
     scores: Annotated[
         Path | None,
@@ -69,17 +75,24 @@ class Experiment:
         return {
             "strangers": self.strangers or None,
             "background": options.one_or_many(self.background),
+            "cohort": options.one_or_many(self.cohort),
             "trials": self.trials,
             "pattern": self.pattern,
             "seed": self.seed,
+            "target_prior": self.target_prior,
         }
 
     @contextmanager
-    def running(self, *recipes: str, output: Path | None = None) -> Iterator[list["fewvox.Recipe"]]:
-        """Checks that every output can be written, then yields the recipes."""
-        self._check_outputs(output)
+    def running(
+        self, *recipes: str, output: Path | None = None, inputs: Sequence[str] = ()
+    ) -> Iterator[list["fewvox.Recipe"]]:
+        """Checks that every output can be written, then yields the recipes. `output` and `inputs`
+        are the command's own."""
+        from fewvox.registry.recipes.added_scorers import load_with_scorers
+
+        self._check_outputs(output, inputs)
         with working(self.plugins, self.device, quiet=self.quiet, dask=self.dask) as registry:
-            yield fewvox.load_recipes(recipes, self.settings, registry)
+            yield load_with_scorers(recipes, self.scorers, self.settings, registry)
 
     def save(self, results: "fewvox.Result | fewvox.Comparison") -> None:
         written = fewvox.save_scores(results, self.scores) if self.scores else []
@@ -92,7 +105,7 @@ class Experiment:
         if written and not self.quiet:
             say(f"wrote {', '.join(map(str, written))}")
 
-    def _check_outputs(self, output: Path | None) -> None:
+    def _check_outputs(self, output: Path | None, inputs: Sequence[str]) -> None:
         from fewvox.core.files import check_writable
         from fewvox.report import check_figures, check_report
 
@@ -102,7 +115,8 @@ class Experiment:
             (self.scores, check_writable),
             (output, check_writable),
         ]
-        sources = [*self.enrol, *self.test, *(self.strangers or ()), *(self.background or ())]
+        given = self.enrol, self.test, self.strangers, self.background, self.cohort, inputs
+        sources = [source for each in given for source in each or ()]
         taken = {Path(path).resolve() for path in (*sources, self.trials) if path}
         problems: list[str] = []
         for path, check in checks:

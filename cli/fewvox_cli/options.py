@@ -36,6 +36,26 @@ BackgroundSource = Annotated[
         "--background", metavar="SRC", help="Other people's speech, or a train-background file."
     ),
 ]
+Cohort = Annotated[
+    list[str] | None,
+    Option(
+        "--cohort",
+        metavar="SRC",
+        help="Other people's speech for the scorers alone. The models keep their background.",
+    ),
+]
+Scorers = Annotated[
+    list[str] | None,
+    Option("--scorer", metavar="NAME", help="Add a scorer, such as as-norm, after the recipe's."),
+]
+Rooms = Annotated[
+    list[str] | None,
+    Option("--rooms", metavar="SRC", help="Impulse responses, in place of synthetic rooms."),
+]
+Noises = Annotated[
+    list[str] | None,
+    Option("--noises", metavar="SRC", help="Recordings of noise, in place of synthetic noise."),
+]
 Plugins = Annotated[
     list[Path] | None,
     Option("--plugin", metavar="FILE.py", help="Load hooks from a file.", rich_help_panel=RUNNING),

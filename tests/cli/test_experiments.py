@@ -1,6 +1,8 @@
 import json
 import tomllib
+from itertools import product
 
+import numpy as np
 import pytest
 import soundfile
 
@@ -57,6 +59,20 @@ def test_sweep_prints_a_result_for_each_point(run):
     results = json.loads(run("sweep vq --vary model.codewords=2,32 --json").out)["results"]
     assert [each["settings"]["model.codewords"] for each in results] == [2, 32]
     assert [each["parameters_per_voice"] for each in results] == [48, 768]
+
+
+def test_compare_puts_recipes_and_conditions_in_one_table(run, tmp_path):
+    soundfile.write(tmp_path / "hum.wav", np.sin(np.arange(SAMPLE_RATE) / 20), SAMPLE_RATE)
+    (tmp_path / "small.toml").write_text(
+        "feature = 'fft-cepstra'\nmodel = {name='vq', codewords=2}"
+    )
+    options = "--vary test.condition=clean,noise --noises hum.wav --target-prior 0.05"
+    printed = run(f"compare vq small.toml {options} --report table.tex").out
+    headings, *rows = (row.split() for row in printed.splitlines()[:5])
+    assert {"minDCF(0.05)", "Cllr", "minCllr"} <= set(headings)
+    assert [tuple(row[:2]) for row in rows] == list(product(["vq", "small"], ["clean", "noise"]))
+    assert "noise (1 recorded" in printed
+    assert "small & noise & " in (tmp_path / "table.tex").read_text(encoding="utf-8")
 
 
 def test_fit_mixtures_writes_a_recipe_that_evaluate_accepts(run, tmp_path):

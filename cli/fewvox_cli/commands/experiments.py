@@ -11,6 +11,11 @@ from fewvox_cli.experiment import OUTPUTS, Experiment
 from fewvox_cli.printing import format_table, print_json, say, show
 
 SEARCH = "The search"
+VARY = Option(
+    metavar="KEY=A,B,C",
+    help="Values of a setting, enrol.takes, enrol.seconds, test.seconds or test.condition (clean, "
+    "noise, room, telephone, opus). Repeat it for a grid.",
+)
 
 
 @options.with_groups
@@ -28,34 +33,24 @@ def compare(
     recipes: Annotated[
         list[str], Argument(metavar="RECIPE...", help="Registered names or TOML files.")
     ],
+    vary: Annotated[list[str] | None, VARY] = None,
+    rooms: options.Rooms = None,
+    noises: options.Noises = None,
 ) -> None:
     """Evaluate several recipes, and say which differences are significant."""
-    with experiment.running(*recipes) as loaded:
-        results = fewvox.compare(loaded, experiment.enrol, experiment.test, **experiment.keywords)
-    experiment.save(results)
-    print_results(results, experiment.as_json)
+    _compare(experiment, recipes, vary, rooms, noises)
 
 
 @options.with_groups
 def sweep(
     experiment: Experiment,
     recipe: options.RecipeName,
-    vary: Annotated[
-        list[str],
-        Option(
-            metavar="KEY=A,B,C",
-            help="Values of a setting, enrol.takes, enrol.seconds or test.seconds. "
-            "Repeat it for a grid.",
-        ),
-    ],
+    vary: Annotated[list[str], VARY],
+    rooms: options.Rooms = None,
+    noises: options.Noises = None,
 ) -> None:
     """Evaluate a recipe over a grid of settings. Run it again to resume."""
-    with experiment.running(recipe) as (loaded,):
-        results = fewvox.sweep(
-            loaded, experiment.enrol, experiment.test, vary=vary, **experiment.keywords
-        )
-    experiment.save(results)
-    print_results(results, experiment.as_json)
+    _compare(experiment, [recipe], vary, rooms, noises)
 
 
 @options.with_groups
@@ -120,6 +115,27 @@ def print_results(results: "fewvox.Result | fewvox.Comparison", as_json: bool) -
         print_json(results.to_dict())
     else:
         show(_as_text(results))
+
+
+def _compare(
+    experiment: Experiment,
+    recipes: list[str],
+    vary: list[str] | None,
+    rooms: list[str] | None,
+    noises: list[str] | None,
+) -> None:
+    with experiment.running(*recipes, inputs=[*(rooms or ()), *(noises or ())]) as loaded:
+        results = fewvox.compare(
+            loaded,
+            experiment.enrol,
+            experiment.test,
+            vary=vary or None,
+            rooms=rooms or None,
+            noises=noises or None,
+            **experiment.keywords,
+        )
+    experiment.save(results)
+    print_results(results, experiment.as_json)
 
 
 def _as_text(results: "fewvox.Result | fewvox.Comparison") -> str:

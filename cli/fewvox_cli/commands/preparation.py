@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 import fewvox
 from fewvox_cli import options
@@ -63,19 +63,31 @@ def embed(
 @options.with_groups
 def train_background(
     recipe: options.RecipeName,
-    sources: options.Sources,
     output: Annotated[Path, Option("--output", "-o", help="The file to write.")],
+    sources: Annotated[
+        list[str] | None,
+        Argument(metavar="SRC...", help="Other people's speech. With --cohort, it is optional."),
+    ] = None,
+    cohort: options.Cohort = None,
     half: Annotated[bool, Option("--half", help="Store large arrays as float16.")] = False,
     settings: options.Settings = None,
+    scorers: options.Scorers = None,
     pattern: options.Pattern = None,
     *,
     run: Running,
 ) -> None:
     """Learn a background from other people's speech, for --background."""
+    from fewvox.registry.recipes.added_scorers import load_with_scorers
+
     with run.working() as registry:
-        loaded = fewvox.load_recipe(recipe, settings, registry)
         fewvox.train_background(
-            loaded, sources, output=output, half=half, pattern=pattern, seed=run.seed
+            load_with_scorers([recipe], scorers, settings, registry)[0],
+            sources or None,
+            cohort=options.one_or_many(cohort),
+            output=output,
+            half=half,
+            pattern=pattern,
+            seed=run.seed,
         )
     size = output.stat().st_size
     run.done({"output": str(output), "bytes": size}, f"wrote {output} ({size / 1e6:.1f} MB)")
