@@ -4,7 +4,15 @@ Shapes are fixed under `jit`, so frames are padded, with a `mask` or `weights` t
 padding. Likewise a codebook or mixture has `capacity` slots, of which `used` marks those filled.
 """
 
-from fewvox.kernels.blocks import LOG_ZERO, fold_blocks, map_blocks, matmul, safe_log, thin
+from fewvox.kernels.blocks import (
+    LOG_ZERO,
+    fold_blocks,
+    map_blocks,
+    matmul,
+    row_by_row,
+    safe_log,
+    thin,
+)
 from fewvox.kernels.codebooks import (
     Codebook,
     first_least,
@@ -15,7 +23,9 @@ from fewvox.kernels.codebooks import (
     squared_distances,
 )
 from fewvox.kernels.gaussians import (
+    LEAST_LOG_SHARE,
     Mixture,
+    density_coefficients,
     expectation,
     fit_mixture,
     log_densities,
@@ -25,6 +35,7 @@ from fewvox.kernels.gaussians import (
     variance_floor,
 )
 from fewvox.kernels.moments import Moments, gather_moments, quadratic_terms
+from fewvox.kernels.solvers import invert_positive_definite, solve_positive_definite
 from fewvox.kernels.spectra import (
     cosine_transform,
     deltas,
@@ -42,12 +53,14 @@ from fewvox.kernels.trellis import (
 )
 
 __all__ = [
+    "LEAST_LOG_SHARE",
     "LOG_ZERO",
     "Codebook",
     "Mixture",
     "Moments",
     "cosine_transform",
     "deltas",
+    "density_coefficients",
     "expectation",
     "first_least",
     "fit_mixture",
@@ -55,6 +68,7 @@ __all__ = [
     "forward",
     "forward_backward",
     "gather_moments",
+    "invert_positive_definite",
     "kmeans",
     "least_few",
     "left_to_right",
@@ -71,7 +85,9 @@ __all__ = [
     "preemphasise",
     "quadratic_terms",
     "reestimate_transitions",
+    "row_by_row",
     "safe_log",
+    "solve_positive_definite",
     "split_windows",
     "squared_distances",
     "thin",

@@ -68,6 +68,29 @@ def _batch_maximum(count: Array) -> Array:
 _batch_maximum.def_vmap(lambda _, __, counts: (_batch_maximum(counts.max()), False))
 
 
+def row_by_row(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Makes a CPU take one row at a time when `function` is under `vmap`, to stay in its cache and
+    end each row's loops early. An accelerator takes all at once. It has no gradient."""
+    batchable = custom_vmap(function)
+
+    @batchable.def_vmap
+    def _(size: int, batched: list[Any], *arguments: Any) -> tuple[Any, Any]:
+        def of_row(row: Array) -> Any:
+            def pick(has_rows: bool, array: Array) -> Array:
+                return jax.lax.dynamic_index_in_dim(array, row, 0, False) if has_rows else array
+
+            return function(*jax.tree.map(pick, tuple(batched), arguments))
+
+        axes = jax.tree.map(lambda has_rows: 0 if has_rows else None, tuple(batched))
+        results = jax.lax.platform_dependent(
+            cpu=lambda: jax.lax.map(of_row, jnp.arange(size)),
+            default=lambda: jax.vmap(function, axes)(*arguments),
+        )
+        return results, jax.tree.map(lambda _: True, results)
+
+    return batchable
+
+
 def thin(
     values: Float[Array, "frames dim"], mask: Bool[Array, " frames"], most: int
 ) -> tuple[Float[Array, "fewer dim"], Bool[Array, " fewer"]]:

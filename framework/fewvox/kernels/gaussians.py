@@ -41,17 +41,25 @@ class Mixture(NamedTuple):
         return self.log_weights > LOG_ZERO / 2
 
 
+def density_coefficients(
+    mixture: Mixture,
+) -> tuple[Float[Array, " dim"], Float[Array, "components terms"]]:
+    """A centre, and what multiplies the `quadratic_terms` of a frame less that centre to give each
+    component's weighted log density."""
+    dim = mixture.means.shape[-1]
+    means, precisions = mixture.means.reshape(-1, dim), 1 / mixture.variances.reshape(-1, dim)
+    centre = weighted_mean(means, mixture.used.reshape(-1).astype(means.dtype))
+    means = means - centre
+    scale = jnp.sum(jnp.log(precisions / (2 * jnp.pi)) - means**2 * precisions, -1) / 2
+    constants = mixture.log_weights.reshape(-1) + scale
+    return centre, jnp.concatenate([-precisions / 2, means * precisions, constants[:, None]], -1)
+
+
 def log_densities(
     values: Float[Array, "frames dim"], mixture: Mixture
 ) -> Float[Array, "*mixtures capacity frames"]:
     """The weighted log density of every component at every frame."""
-    dim = values.shape[-1]
-    means, precisions = mixture.means.reshape(-1, dim), 1 / mixture.variances.reshape(-1, dim)
-    centre = weighted_mean(means, mixture.used.reshape(-1).astype(values.dtype))
-    means = means - centre
-    scale = jnp.sum(jnp.log(precisions / (2 * jnp.pi)) - means**2 * precisions, -1) / 2
-    constants = mixture.log_weights.reshape(-1) + scale
-    coefficients = jnp.concatenate([-precisions / 2, means * precisions, constants[:, None]], -1)
+    centre, coefficients = density_coefficients(mixture)
     densities = matmul(coefficients, quadratic_terms(values - centre).T)
     return densities.reshape(*mixture.log_weights.shape, len(values))
 
