@@ -2,7 +2,16 @@
 
 from pathlib import Path
 
-from fewvox import Detector, EnergyDetector, Feature, MixtureRule, Model, Scorer, hookimpl
+from fewvox import (
+    Detector,
+    EnergyDetector,
+    Feature,
+    MixtureRule,
+    Model,
+    Scorer,
+    Transform,
+    hookimpl,
+)
 from fewvox_plugins.detectors.neural import NeuralDetector
 from fewvox_plugins.features.fft_cepstra import FftCepstra
 from fewvox_plugins.features.mfcc import Mfcc
@@ -17,11 +26,15 @@ from fewvox_plugins.models.frame_match import FrameMatch
 from fewvox_plugins.models.gmm import BicGmm, Gmm
 from fewvox_plugins.models.gmm_ubm import GmmUbm
 from fewvox_plugins.models.hmvqm import Hmvqm
+from fewvox_plugins.models.plda import Plda
 from fewvox_plugins.models.supervector import Supervector
 from fewvox_plugins.models.vq import MultisectionVq, Vq
 from fewvox_plugins.scorers.calibration import Calibration
 from fewvox_plugins.scorers.fusion import Fusion
 from fewvox_plugins.scorers.normalisation import AdaptiveSNorm, SNorm, Standardise, TNorm, ZNorm
+from fewvox_plugins.transforms.ivector import IVector
+from fewvox_plugins.transforms.length_norm import LengthNorm
+from fewvox_plugins.transforms.projections import Lda, Wccn
 
 FEWVOX_INTERFACE = 1
 FEWVOX_SELF_CONTAINED = True
@@ -45,6 +58,11 @@ def fewvox_features() -> dict[str, type[Feature]]:
 
 
 @hookimpl
+def fewvox_transforms() -> dict[str, type[Transform]]:
+    return {"ivector": IVector, "lda": Lda, "length-norm": LengthNorm, "wccn": Wccn}
+
+
+@hookimpl
 def fewvox_models() -> dict[str, type[Model]]:
     return {
         "chmm": ContinuousHmm,
@@ -57,6 +75,7 @@ def fewvox_models() -> dict[str, type[Model]]:
         "gmm-ubm": GmmUbm,
         "hmvqm": Hmvqm,
         "multisection-vq": MultisectionVq,
+        "plda": Plda,
         "supervector": Supervector,
         "vq": Vq,
     }

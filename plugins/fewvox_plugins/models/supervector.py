@@ -19,6 +19,7 @@ from jaxtyping import Array, Float, Int, Int8, PRNGKeyArray
 from fewvox import BatchModel, Frames, InputError, Takes, kernels, setting, stored_as
 from fewvox.kernels import Mixture
 from fewvox_plugins.models.directions import clip_spans, commonness, evenly, padded_spans, unit
+from fewvox_plugins.models.scatter import means_and_within
 
 MIXTURE_FRAMES = 65536
 EXAMPLE_FRAMES = 100
@@ -158,14 +159,9 @@ def _discriminate(
     vectors: np.ndarray, owners: np.ndarray, lengths: np.ndarray, ridge: float, most: int
 ) -> tuple[Float[np.ndarray, "speakers dim"], Float[np.ndarray, "directions dim"]]:
     """Each speaker's mean, and the LDA. Examples count by length. It overwrites `vectors`."""
-    from scipy import linalg, sparse
+    from scipy import linalg
 
-    weights = (lengths / lengths.sum()).astype(np.float32)
-    owned = sparse.csr_array((weights, (owners, np.arange(len(owners)))))
-    means = owned @ vectors / owned.sum(1)[:, None]
-    vectors -= means[owners]
-    vectors *= np.sqrt(weights)[:, None]
-    within = vectors.T @ vectors
+    means, within = means_and_within(vectors, owners, (lengths / lengths.sum()).astype(np.float32))
     spread = max(within.trace() / len(within), 1e-3 * means.var(0).mean(), 1e-12)
     within[np.diag_indices_from(within)] += ridge * spread
     root = linalg.cholesky(within, lower=True)
