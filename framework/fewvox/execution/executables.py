@@ -5,6 +5,7 @@ and also holds the structure of its results. JAX's persistent cache is not used:
 a damaged entry and, with zstandard installed, runs it.
 """
 
+import copyreg
 import hashlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -26,6 +27,15 @@ MOST_BYTES = 2**29
 
 Runner = Callable[[list[Any]], Any]
 """From the arguments' leaves to the results' pytree."""
+
+
+def _usual_layout() -> Any:
+    return jax.typeof(np.float32(0)).layout
+
+
+# JAX 0.12 pickles this singleton by value. A loaded executable's results would then have types that
+# equal no others, and a gradient with respect to them would fail.
+copyreg.pickle(type(_usual_layout()), lambda _: (_usual_layout, ()))
 
 
 def follow(shortcut: str, leaves: Sequence[Any]) -> Runner | None:
