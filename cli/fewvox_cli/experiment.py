@@ -12,12 +12,11 @@ import fewvox
 from fewvox.core.errors import InputError
 from fewvox_cli import options
 from fewvox_cli.context import working
+from fewvox_cli.options import OUTPUTS
 from fewvox_cli.printing import say
 
 if TYPE_CHECKING:
     from fewvox.experiments.evaluation import Options
-
-OUTPUTS = "Outputs"
 
 
 @dataclass(frozen=True)
@@ -41,15 +40,7 @@ class Experiment:
         float,
         Option(metavar="P", help="The prior of a target trial in minDCF.", rich_help_panel=OUTPUTS),
     ] = 0.01
-    reports: Annotated[
-        list[Path] | None,
-        Option(
-            "--report",
-            metavar="FILE",
-            help="Write a page (.html) or tables (.json, .csv, .md, .tex). May be repeated.",
-            rich_help_panel=OUTPUTS,
-        ),
-    ] = None
+    reports: options.Reports = None
     figures: Annotated[
         Path | None,
         Option(metavar="FOLDER", help="Write figures as PDF, SVG, PNG.", rich_help_panel=OUTPUTS),

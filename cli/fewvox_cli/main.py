@@ -14,7 +14,15 @@ import typer
 from fewvox.core.errors import FewvoxError, FewvoxWarning
 from fewvox.core.files import describe
 from fewvox.core.interrupts import interruptible
-from fewvox_cli.commands import catalogue, demo, experiments, gallery, preparation, recognition
+from fewvox_cli.commands import (
+    catalogue,
+    demo,
+    experiments,
+    gallery,
+    preparation,
+    recognition,
+    training,
+)
 from fewvox_cli.help import HELP_OPTION, Commands
 from fewvox_cli.printing import say, show, standard_streams
 
@@ -38,6 +46,7 @@ app.command(rich_help_panel=EXPERIMENTS)(experiments.sweep)
 app.command(rich_help_panel=EXPERIMENTS)(experiments.fit_mixtures)
 app.command(rich_help_panel=EXPERIMENTS)(preparation.features)
 app.command(rich_help_panel=EXPERIMENTS)(preparation.embed)
+app.command(rich_help_panel=EXPERIMENTS)(training.train)
 app.command(rich_help_panel=EXPERIMENTS)(preparation.train_background)
 app.command(rich_help_panel=GALLERIES)(recognition.enrol)
 app.command("enroll", hidden=True)(recognition.enrol)

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-RUNNING = "Running"
+RUNNING, OUTPUTS = "Running", "Outputs"
 
 
 class DeviceKind(StrEnum):
@@ -48,13 +48,23 @@ Scorers = Annotated[
     list[str] | None,
     Option("--scorer", metavar="NAME", help="Add a scorer, such as as-norm, after the recipe's."),
 ]
+BranchName = Annotated[str | None, Option(help="The branch to use, if the recipe has several.")]
+Reports = Annotated[
+    list[Path] | None,
+    Option(
+        "--report",
+        metavar="FILE",
+        help="Write a page (.html) or tables (.json, .csv, .md, .tex). May be repeated.",
+        rich_help_panel=OUTPUTS,
+    ),
+]
 Rooms = Annotated[
     list[str] | None,
-    Option("--rooms", metavar="SRC", help="Impulse responses, in place of synthetic rooms."),
+    Option("--rooms", metavar="SRC", help="Impulse responses of real rooms."),
 ]
 Noises = Annotated[
     list[str] | None,
-    Option("--noises", metavar="SRC", help="Recordings of noise, in place of synthetic noise."),
+    Option("--noises", metavar="SRC", help="Recordings of real noise."),
 ]
 Plugins = Annotated[
     list[Path] | None,

@@ -36,6 +36,7 @@ from .interfaces.frames import Takes as Takes
 from .interfaces.mixture_rule import MixtureRule as MixtureRule
 from .interfaces.model import BatchModel as BatchModel
 from .interfaces.model import Model as Model
+from .interfaces.network import Network as Network
 from .interfaces.plugin import setting as setting
 from .interfaces.scorer import CohortScores as CohortScores
 from .interfaces.scorer import Scorer as Scorer
@@ -61,3 +62,5 @@ from .report import save_figures as save_figures
 from .report import save_report as save_report
 from .report import save_scores as save_scores
 from .sources import read_clips as read_clips
+from .trainer.results import TrainingRun as TrainingRun
+from .trainer.train import train as train

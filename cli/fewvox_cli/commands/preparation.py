@@ -10,7 +10,6 @@ from fewvox_cli import options
 from fewvox_cli.context import Running
 
 Archive = Annotated[Path, Option("--output", "-o", help="A .npz file, or a Kaldi .ark.")]
-BranchName = Annotated[str | None, Option(help="The branch to use, if the recipe has several.")]
 
 
 @options.with_groups
@@ -18,7 +17,7 @@ def features(
     recipe: options.RecipeName,
     sources: options.Sources,
     output: Archive,
-    branch: BranchName = None,
+    branch: options.BranchName = None,
     settings: options.Settings = None,
     pattern: options.Pattern = None,
     *,
@@ -38,7 +37,7 @@ def embed(
     recipe: options.RecipeName,
     sources: options.Sources,
     output: Archive,
-    branch: BranchName = None,
+    branch: options.BranchName = None,
     background: options.BackgroundSource = None,
     settings: options.Settings = None,
     pattern: options.Pattern = None,

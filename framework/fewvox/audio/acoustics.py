@@ -13,8 +13,11 @@ from fewvox.core.bands import TELEPHONE_RATE
 from fewvox.core.clips import Clip
 from fewvox.core.errors import InputError
 from fewvox.core.parallel import on_threads
+from fewvox.core.stft import overlap_add, stft, synthesis_frames
 
 TONE_KNOTS = 7
+EQUALISER_BINS = 8
+"""So many neighbouring bins, a few hertz, share a gain."""
 NOISE_TONE_DB = 3.0
 NOISE_SLOPES = (-0.15, 1.0)
 """The noise's amplitude falls as frequency to this power: from slightly blue to brown."""
@@ -22,6 +25,9 @@ LOWEST_NOISE_HZ = 50.0
 REVERBERATION_SECONDS, FIRST_ECHO_SECONDS = (0.1, 0.7), (0.001, 0.01)
 LONGEST_ROOM_SECONDS = 1.0
 LINE_LOW_HZ, LINE_HIGH_HZ, LINE_ORDERS = (100, 400), (3200, 4000), (2, 6)
+ENVELOPE_HOP_SECONDS, ENVELOPE_FLOOR = 0.016, 1e-3
+ENVELOPE_SECONDS = 0.0018
+"""The cepstra that make the envelope end here, short of the period of a high voice."""
 CHECKING_RATE = 16_000
 
 
@@ -68,6 +74,21 @@ def at_speed(samples: np.ndarray, rate: int, speed: float) -> np.ndarray:
     return soxr.resample(samples, rate * speed, rate)
 
 
+def with_formants(samples: np.ndarray, rate: int, factor: float) -> np.ndarray:
+    """The samples with their spectral envelope stretched by that factor, at the same pitch."""
+    from scipy import fft
+
+    hop = round(ENVELOPE_HOP_SECONDS * rate)
+    spectra = stft(np.pad(samples, (hop, hop + -len(samples) % hop)), hop)
+    levels = np.abs(spectra)
+    cepstra = fft.irfft(np.log(levels + ENVELOPE_FLOOR * levels.mean() + 1e-20))
+    quefrencies = np.arange(round(ENVELOPE_SECONDS * rate), dtype=np.float32)[:, None]
+    angles = np.linspace(0, np.pi, hop + 1, dtype=np.float32)
+    change = np.cos(quefrencies * np.minimum(angles / factor, np.pi)) - np.cos(quefrencies * angles)
+    gains = np.exp(np.einsum("fq,qb->fb", 2 * cepstra[:, : len(change)], change))
+    return overlap_add(synthesis_frames(spectra * gains))[hop : hop + len(samples)]
+
+
 def synthetic_room(
     rate: int, random: np.random.Generator, direct_db: tuple[float, float]
 ) -> np.ndarray:
@@ -93,8 +114,10 @@ def equaliser(
     hz: np.ndarray, knots: int, deviation_db: float, random: np.random.Generator
 ) -> np.ndarray:
     """Random gains at those frequencies, between knots that are evenly spaced in mels."""
-    mels, gains = np.log1p(hz / 700), 10 ** (random.normal(0, deviation_db, knots) / 20)
-    return np.interp(mels, np.linspace(0, mels[-1], knots), gains).astype(np.float32)
+    gains = 10 ** (random.normal(0, deviation_db, knots) / 20)
+    mels = np.log1p(hz[::EQUALISER_BINS] / 700)
+    curve = np.interp(mels, np.linspace(0, mels[-1], knots), gains).astype(np.float32)
+    return curve.repeat(EQUALISER_BINS)[: len(hz)]
 
 
 def noise_spectrum(hz: np.ndarray, random: np.random.Generator) -> np.ndarray:

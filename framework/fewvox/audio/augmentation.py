@@ -101,6 +101,15 @@ class CropAugmentation(Perturbation, frozen=True):
     snr_db: tuple[Decibels, Decibels] = (5.0, 30.0)
     telephone_share: Share = 0.15
     """The share of degraded crops that are cut to the telephone band."""
+    pitch_share: Share = 0.0
+    """The share of crops whose pitch moves while the speaker stays the same, as moods move it."""
+    semitones: Annotated[float, msgspec.Meta(ge=0, le=12)] = 3.0
+    """The most that it moves, up or down."""
+
+    def pitch(self, random: np.random.Generator) -> float:
+        """Internal: the factor on one crop's pitch."""
+        is_moved = random.random() < self.pitch_share
+        return 2 ** (random.uniform(-1, 1) * self.semitones / 12) if is_moved else 1.0
 
     def vary(
         self, samples: np.ndarray, rate: int, random: np.random.Generator, sounds: Sounds

@@ -10,12 +10,16 @@ CORES = os.process_cpu_count() or 1
 
 
 def on_threads[Item, Result](
-    function: Callable[[Item], Result], items: Iterable[Item], threads: int = CORES + 1
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    threads: int = CORES + 1,
+    ahead: int | None = None,
 ) -> Iterator[Result]:
-    """For work that releases the interpreter lock. Each call sees the caller's context."""
+    """For work that releases the interpreter lock. Each call sees the caller's context. `ahead` is
+    how many results may wait, by default enough to keep the threads busy."""
     with ThreadPoolExecutor(threads) as pool:
         calls = (pool.submit(copy_context().run, function, item) for item in items)
-        yield from _results(calls, 2 * threads - 1)
+        yield from _results(calls, 2 * threads - 1 if ahead is None else ahead + 1)
 
 
 def on_processes[Item, Result](

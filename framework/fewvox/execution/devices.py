@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -11,10 +12,12 @@ import jax
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
 from fewvox.core.errors import FewvoxError, InputError, suggest
+from fewvox.core.parallel import CORES
 from fewvox.core.pytrees import freeze, thaw
 from fewvox.execution.context import current
 
 EXTRAS = {"cpu": None, "gpu": "cuda", "tpu": "tpu"}
+MOST_CPU_SHARDS = 4
 
 
 @dataclass(frozen=True)
@@ -91,6 +94,16 @@ def current_devices() -> Devices:
             "a fork; start it with multiprocessing's spawn method, or fork before any use"
         )
     return find_devices(current().device)
+
+
+def split_cpu() -> None:
+    """Makes each core a device, up to a few, since a CPU trains faster on shards of a batch than on
+    slices of each operation. It holds for the process, so it is for a command that owns one."""
+    if jax.config.jax_num_cpu_devices < 0:  # type: ignore[attr-defined]
+        with suppress(RuntimeError):  # JAX has started already.
+            jax.config.update(
+                "jax_num_cpu_devices", min(1 << CORES.bit_length() - 1, MOST_CPU_SHARDS)
+            )
 
 
 @cache

@@ -22,6 +22,7 @@ from fewvox.kernels.codebooks import (
     nearest_codewords,
     squared_distances,
 )
+from fewvox.kernels.embeddings import additive_margin_loss, unit
 from fewvox.kernels.gaussians import (
     LEAST_LOG_SHARE,
     Mixture,
@@ -39,6 +40,7 @@ from fewvox.kernels.solvers import invert_positive_definite, solve_positive_defi
 from fewvox.kernels.spectra import (
     cosine_transform,
     deltas,
+    log_filter_banks,
     mel_filters,
     power_spectrum,
     preemphasise,
@@ -58,6 +60,7 @@ __all__ = [
     "Codebook",
     "Mixture",
     "Moments",
+    "additive_margin_loss",
     "cosine_transform",
     "deltas",
     "density_coefficients",
@@ -73,6 +76,7 @@ __all__ = [
     "least_few",
     "left_to_right",
     "log_densities",
+    "log_filter_banks",
     "log_likelihoods",
     "map_blocks",
     "matmul",
@@ -91,6 +95,7 @@ __all__ = [
     "split_windows",
     "squared_distances",
     "thin",
+    "unit",
     "variance_floor",
     "viterbi",
 ]

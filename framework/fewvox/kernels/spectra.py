@@ -7,6 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from fewvox.kernels.blocks import matmul
+
 
 def split_windows(
     samples: Float[Array, " samples"], length: Int[Array, ""], size: int, hop: int
@@ -47,6 +49,21 @@ def mel_filters(
     distances = np.abs(mels - edges[1:-1])
     slopes = 1 - distances / (edges[1] - edges[0])
     return np.maximum(0, slopes).astype(np.float32)
+
+
+def log_filter_banks(
+    windows: Float[Array, "frames size"],
+    taper: np.ndarray,
+    filters: int,
+    sample_rate: int,
+    floor: float,
+) -> Float[Array, "frames filters"]:
+    """Log mel filter banks as Kaldi's `fbank` computes them: no offset, a pre-emphasis of 0.97, and
+    filters from 20 Hz up. No power counts as less than `floor`."""
+    windows = preemphasise(windows - windows.mean(1, keepdims=True), 0.97)
+    power = power_spectrum(windows * taper.astype(np.float32))
+    bank = mel_filters(filters, power.shape[1], sample_rate, 20.0, sample_rate / 2)
+    return jnp.log(jnp.maximum(matmul(power, bank), floor))
 
 
 def cosine_transform(

@@ -10,7 +10,7 @@ import numpy as np
 
 from fewvox.audio import check_clips
 from fewvox.core.bands import Band
-from fewvox.core.errors import InputError, suggest
+from fewvox.core.errors import InputError
 from fewvox.core.files import check_writable
 from fewvox.interfaces.model import Model
 from fewvox.interfaces.plugin import implements
@@ -23,7 +23,7 @@ from fewvox.pipeline.training.separate_cohort import SeparateCohort, read_cohort
 from fewvox.pipeline.voices import BranchState, model_input
 from fewvox.registry.recipes.added_scorers import load_with_scorers
 from fewvox.registry.recipes.loading import RecipeLike, Settings, load_recipe
-from fewvox.registry.recipes.recipe import Branch, Recipe
+from fewvox.registry.recipes.recipe import Recipe
 from fewvox.sources import Source, read_clips
 
 
@@ -38,7 +38,7 @@ def extract_features(
     """Yields each clip's id and its `[frames, dim]` features, before any transform. If the recipe
     has several branches, name the `branch`."""
     recipe = load_recipe(recipe, settings)
-    recipe = replace(recipe, branches=(_branch(recipe, branch, recipe.branches, "branches"),))
+    recipe = replace(recipe, branches=(recipe.choose_branch(branch, recipe.branches, "branches"),))
     found = _for_each_clip(recipe, _corpus(recipe, source, pattern), partial(_frames, recipe))
     yield from (named for _, named in found)
 
@@ -60,7 +60,9 @@ def extract_embeddings(
     """
     recipe = load_recipe(recipe, settings)
     able = [each for each in recipe.branches if implements(each.model, Model, "embed")]
-    if (chosen := _branch(recipe, branch, able or recipe.branches[:1], "embeddings")) not in able:
+    if (
+        chosen := recipe.choose_branch(branch, able or recipe.branches[:1], "embeddings")
+    ) not in able:
         raise InputError(f"the {chosen.table['model']['name']} model has no embedding")
     recipe, corpus = replace(recipe, branches=(chosen,)), _corpus(recipe, source, pattern)
     if background is None:
@@ -116,16 +118,6 @@ def _untrained(
     if trains_models(recipe) and not (models := given or Background.shipped_with(recipe)):
         raise InputError(f"{recipe.name} ships no background, so its models need speech too")
     return SeparateCohort(_corpus(recipe, read_cohort(cohort, pattern), None), models, seed)
-
-
-def _branch(recipe: Recipe, name: str | None, offered: Sequence[Branch], what: str) -> Branch:
-    if name is None and len(offered) > 1:
-        names = ", ".join(each.name for each in offered)
-        raise InputError(f"{recipe.name} has several {what}; name one with --branch: {names}")
-    branches = {branch.name: branch for branch in recipe.branches}
-    if name is not None and name not in branches:
-        raise InputError(f"{recipe.name} has no branch {name!r}; {suggest(name, branches)}")
-    return branches[name] if name else offered[0]
 
 
 def _corpus(recipe: Recipe, source: Source, pattern: str | None) -> Corpus:

@@ -73,6 +73,7 @@ def fewvox_defaults() -> Mapping[str, str] | None:
     """The name of the part or recipe that fills each role when the user names none.
 
     `detector` serves a recipe that names none, and `feature` a model that is run by its own name.
+    `embedding_model` scores a network that is run by its own name.
     `speech_recipe` and `phrase_recipe` are for new galleries, and `offline_speech_recipe` and
     `offline_phrase_recipe` stand in when a download fails. `fit_mixtures` searches
     `mixture_recipe` with `constant_rule`, which has the setting `count`, and answers with

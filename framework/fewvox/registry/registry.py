@@ -15,6 +15,7 @@ import tomli_w
 
 from fewvox.core.errors import FewvoxWarning, InputError, PluginError, suggest
 from fewvox.interfaces.diagnosis import explain
+from fewvox.interfaces.network import Network
 from fewvox.interfaces.plugin import FILE_MODULE_PREFIX
 from fewvox.registry.discovery import INTERFACES, KINDS, find_parts
 from fewvox.registry.validation import untyped_settings, validate
@@ -75,7 +76,7 @@ class Registry:
 
     def get(self, kind: str, name: str) -> Any:
         """The class, or the recipe's file or text, of that kind and name. A model's name also
-        serves as a recipe, which pairs it with the default feature."""
+        serves as a recipe, which pairs it with the default feature, and so does a network's."""
         offers = self.offers[kind].get(name)
         if offers and len(offers) > 1:
             raise PluginError(_clash(kind, name, offers))
@@ -84,8 +85,15 @@ class Registry:
         if kind == "recipe" and name in self.offers["model"]:
             feature = self.get("default", "feature")
             return tomli_w.dumps({"name": name, "feature": feature, "model": name})
+        if kind == "recipe" and name in self._networks():
+            model = self.get("default", "embedding_model")
+            return tomli_w.dumps({"name": name, "feature": name, "model": model})
         known = {*self.offers[kind], *(self._models_in_no_recipe() if kind == "recipe" else ())}
         raise InputError(f"unknown {kind.replace('_', ' ')} {name!r}; {suggest(name, known)}")
+
+    def _networks(self) -> list[str]:
+        features = self.offers["feature"].items()
+        return [name for name, offers in features if issubclass(offers[0].part, Network)]
 
     def _models_in_no_recipe(self) -> list[str]:
         """The models of plugins that offer no recipe, which can only be run by their own names."""

@@ -215,7 +215,11 @@ def to_markdown(table: Table) -> str:
 
 def to_csv(comparison: Comparison) -> str:
     """One row a result, with rates as fractions at full precision."""
-    records = [_flat(result) for result in comparison]
+    return records_to_csv([_flat(result) for result in comparison])
+
+
+def records_to_csv(records: Sequence[dict[str, Any]]) -> str:
+    """A row for each record, and a column for each key that any has."""
     keys = list(dict.fromkeys(key for record in records for key in record))
     text = io.StringIO()
     rows: list[list[Any]] = [keys, *([record.get(key) for key in keys] for record in records)]

@@ -11,6 +11,7 @@ from jaxtyping import Array
 from fewvox.core.errors import FewvoxError, InputError, suggest
 from fewvox.interfaces.frames import Frames, Takes
 from fewvox.interfaces.model import Model
+from fewvox.interfaces.network import Network, is_trained
 from fewvox.registry.discovery import INTERFACES, name_of
 from fewvox.registry.recipes.loading import Settings, load_recipe
 from fewvox.registry.recipes.overrides import parse_setting
@@ -21,6 +22,7 @@ from fewvox.testing.detectors import DetectorSuite
 from fewvox.testing.features import FeatureSuite
 from fewvox.testing.mixture_rules import MixtureRuleSuite
 from fewvox.testing.models import ModelSuite
+from fewvox.testing.networks import NetworkSuite
 from fewvox.testing.recipes import RecipeSuite
 from fewvox.testing.scorers import ScorerSuite
 from fewvox.testing.suite import Outcome, Suite
@@ -83,11 +85,15 @@ class _NearestFrame(Model):
 
 def _suite(kind: str, name: str, settings: Settings, registry: Registry) -> Suite:
     if kind == "recipe":
-        return RecipeSuite(load_recipe(name, settings, registry))
+        recipe = load_recipe(name, settings, registry)
+        networks = (each for each in recipe.features if isinstance(each, Network))
+        untrained = next((each for each in networks if not is_trained(each)), None)
+        return NetworkSuite(untrained) if untrained else RecipeSuite(recipe)
     given = settings if isinstance(settings, Mapping) else dict(map(parse_setting, settings or ()))
     own = {"name": name} | {key.removeprefix(f"{kind}."): value for key, value in given.items()}
     if kind in _ALONE:
-        return _ALONE[kind](build(kind, own, registry, kind)[0])
+        part, _ = build(kind, own, registry, kind)
+        return NetworkSuite(part) if isinstance(part, Network) else _ALONE[kind](part)
     table: Table = {"name": name, "model": _STAND_IN} | _usual_input(kind, name, registry)
     registry = copy(registry)
     models = registry.offers["model"] | {_STAND_IN: [Offer(_NearestFrame, "fewvox")]}

@@ -2,17 +2,11 @@
 
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
 from fewvox import Frames, Takes, kernels
-
-
-def unit(vectors: Float[Array, "*batch dim"]) -> Float[Array, "*batch dim"]:
-    """The same directions, at length one. Zero stays zero."""
-    return vectors * jax.lax.rsqrt(jnp.sum(vectors**2, -1, keepdims=True) + 1e-20)
 
 
 def commonness(

@@ -10,7 +10,8 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from fewvox import Frames, Takes, setting
-from fewvox_plugins.models.directions import clip_spans, unit
+from fewvox.kernels import unit
+from fewvox_plugins.models.directions import clip_spans
 
 ByDirection = Annotated[
     bool, setting("Read only an input's direction, since a network's length is its duration")

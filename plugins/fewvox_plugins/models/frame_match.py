@@ -16,7 +16,8 @@ import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from fewvox import BatchModel, Frames, Takes, kernels, setting, stored_as
-from fewvox_plugins.models.directions import clip_spans, commonness, evenly, padded_spans, unit
+from fewvox.kernels import unit
+from fewvox_plugins.models.directions import clip_spans, commonness, evenly, padded_spans
 
 FEWEST_PLACES = 128
 """Smaller voices are padded to this, so that most share one compiled program."""

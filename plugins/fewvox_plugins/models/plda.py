@@ -14,8 +14,8 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
 
 from fewvox import BatchModel, Frames, Takes, kernels, setting, stored_as
+from fewvox.kernels import unit
 from fewvox_plugins.models.common import Iterations
-from fewvox_plugins.models.directions import unit
 from fewvox_plugins.models.embeddings import ByDirection, background_embeddings, embedding_of
 from fewvox_plugins.models.scatter import Covariance, Scatter, Shrinkage, discriminants, shrunk
 

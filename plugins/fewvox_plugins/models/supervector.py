@@ -17,8 +17,8 @@ import numpy as np
 from jaxtyping import Array, Float, Int, Int8, PRNGKeyArray
 
 from fewvox import BatchModel, Frames, InputError, Takes, kernels, setting, stored_as
-from fewvox.kernels import Mixture
-from fewvox_plugins.models.directions import clip_spans, commonness, evenly, padded_spans, unit
+from fewvox.kernels import Mixture, unit
+from fewvox_plugins.models.directions import clip_spans, commonness, evenly, padded_spans
 from fewvox_plugins.models.scatter import means_and_within
 
 MIXTURE_FRAMES = 65536

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from fewvox import Frames, Takes, Transform
-from fewvox_plugins.models.directions import unit
+from fewvox.kernels import unit
 from fewvox_plugins.models.embeddings import ByDirection, background_embeddings, embedding_of
 
 

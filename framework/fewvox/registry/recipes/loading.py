@@ -8,6 +8,7 @@ from typing import Any
 
 from fewvox.core.errors import InputError
 from fewvox.core.files import read_text
+from fewvox.interfaces.network import Network
 from fewvox.registry.recipes.overrides import parse_setting
 from fewvox.registry.recipes.recipe import Recipe
 from fewvox.registry.registry import Registry, installed
@@ -42,7 +43,9 @@ def load_recipes(
         others = tuple(f"{other.name}." for other in found if other.name != recipe.name)
         own = {key: value for key, value in changes.items() if not key.startswith(others)}
         try:
-            loaded.append(recipe.with_settings(own) if own else recipe)
+            changed = recipe.with_settings(own) if own else recipe
+            places = _absolute_weights(changed, Path.cwd()) if own else {}
+            loaded.append(changed.with_settings(places) if places else changed)
         except InputError as error:
             advice = " (to change one recipe only, put its name before the setting)"
             raise InputError(f"{recipe.name}: {error}{advice if others else ''}") from error
@@ -69,4 +72,13 @@ def _find(name: str | PathLike[str], registry: Registry) -> Recipe:
     changes = {"name": path.stem} if recipe.name in registry.names("recipe") else {}
     if recipe.background and recipe.background not in registry.names("background"):
         changes["background"] = str(path.resolve().parent / recipe.background)
-    return recipe.with_settings(changes)
+    return recipe.with_settings(changes | _absolute_weights(recipe, path.resolve().parent))
+
+
+def _absolute_weights(recipe: Recipe, folder: Path) -> dict[str, str]:
+    """Settings under which a gallery finds the recipe's weights from any working folder."""
+    return {
+        recipe.key_of(branch, "feature.weights"): str(folder / Path(name).expanduser())
+        for branch in recipe.branches
+        if isinstance(branch.feature, Network) and (name := branch.feature.weights)
+    }

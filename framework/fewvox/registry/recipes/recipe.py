@@ -1,6 +1,6 @@
 """A recipe: a detector, branches of a feature, transforms and a model, and a chain of scorers."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Self
 
@@ -16,7 +16,8 @@ from fewvox.interfaces.plugin import Plugin
 from fewvox.interfaces.scorer import Scorer
 from fewvox.interfaces.transform import Transform
 from fewvox.registry.recipes.overrides import override
-from fewvox.registry.recipes.settings import Resolved, Table, build
+from fewvox.registry.recipes.settings import Resolved, Table, build, converted
+from fewvox.registry.recipes.training import Training, merged
 from fewvox.registry.registry import Registry
 
 ONLY_BRANCH = "main"
@@ -32,6 +33,7 @@ class Outline(msgspec.Struct):
     background: str = ""
     cohort: Annotated[int, msgspec.Meta(ge=2, le=10_000)] = 200
     augmentation: Augmentation | None = None
+    training: dict[str, Any] = {}
     detector: Any = None
     feature: Any = None
     transforms: list[Any] = []
@@ -72,6 +74,8 @@ class Recipe:
     """Its TOML as a dict, with every setting written out."""
     registry: Registry = field(compare=False, repr=False)
     detector: Detector
+    training: Table = field(compare=False, default_factory=dict)
+    """What its `[training]` table changes of the network's defaults."""
 
     @classmethod
     def from_table(cls, table: Mapping[str, Any], registry: Registry) -> Self:
@@ -100,6 +104,7 @@ class Recipe:
             table={key: value for key, value in resolved.items() if value or value is False},
             registry=registry,
             detector=detector,
+            training=outline.training,
         )
 
     @property
@@ -112,6 +117,20 @@ class Recipe:
         """Every plugin in it, from the detector to the last scorer."""
         within = (p for each in self.branches for p in (each.feature, *each.transforms, each.model))
         return [self.detector, *within, *self.scorers]
+
+    def choose_branch(self, name: str | None, offered: Sequence[Branch], what: str) -> Branch:
+        """Internal: the branch of that name, or else the only one of those offered."""
+        if name is None and len(offered) > 1:
+            names = ", ".join(each.name for each in offered)
+            raise InputError(f"{self.name} has several {what}; name one with --branch: {names}")
+        branches = {branch.name: branch for branch in self.branches}
+        if name is not None and name not in branches:
+            raise InputError(f"{self.name} has no branch {name!r}; {suggest(name, branches)}")
+        return branches[name] if name else offered[0]
+
+    def key_of(self, branch: Branch, setting: str) -> str:
+        """Internal: the name by which `with_settings` changes that branch's setting alone."""
+        return f"branches.{branch.name}.{setting}" if "branches" in self.table else setting
 
     def with_settings(self, settings: Mapping[str, Any]) -> Self:
         """A copy with settings changed, as in `{"model.states": 7}`."""
@@ -127,10 +146,10 @@ class Recipe:
 
 def _outline(table: Mapping[str, Any]) -> Outline:
     _refuse_unknown(table, Outline.__struct_fields__, "")
-    try:
-        return msgspec.convert(table, Outline, strict=False)
-    except msgspec.ValidationError as error:
-        raise InputError(str(error).replace("`", "").replace("$.", "")) from error
+    outline = converted(table, Outline, "")
+    _refuse_unknown(outline.training, Training.__struct_fields__, "training.")
+    merged(outline.training)
+    return outline
 
 
 def _augmentation_table(augmentation: Augmentation) -> Resolved:

@@ -93,6 +93,14 @@ def build(kind: str, table: Any, registry: Registry, where: str) -> tuple[Any, R
         raise PluginError(f"the {kind} {name!r} is incomplete: {error}") from error
 
 
+def converted[Struct](table: Mapping[str, Any], struct: type[Struct], prefix: str) -> Struct:
+    """A table that belongs to no plugin, validated. `prefix` is its place in the recipe."""
+    try:
+        return msgspec.convert(table, struct, strict=False)
+    except msgspec.ValidationError as error:
+        raise InputError(str(error).replace("`", "").replace("$.", prefix)) from error
+
+
 def _describes(note: Any) -> bool:
     return isinstance(note, msgspec.Meta) and bool(note.description)
 
@@ -107,13 +115,13 @@ def as_table(kind: str, value: Any, registry: Registry) -> Any:
 
 def _validate(value: Any, hint: Any, place: str) -> Any:
     try:
-        converted = msgspec.convert(value, hint, strict=False)
+        checked = msgspec.convert(value, hint, strict=False)
     except msgspec.ValidationError as error:
         choices = get_args(get_args(hint)[0] if get_origin(hint) is Annotated else hint)
         words = [choice for choice in choices if isinstance(choice, str)]
         cause = suggest(str(value), words) if words else str(error).replace("`", "")
         raise InputError(f"{place} cannot be {value!r}: {cause[0].lower()}{cause[1:]}") from error
-    numbers = converted if isinstance(converted, tuple | list) else [converted]
+    numbers = checked if isinstance(checked, tuple | list) else [checked]
     if any(isinstance(number, float) and not math.isfinite(number) for number in numbers):
         raise InputError(f"{place} cannot be {value!r}: expected a finite number")
-    return converted
+    return checked
