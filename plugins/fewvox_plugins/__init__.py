@@ -29,6 +29,8 @@ from fewvox_plugins.models.hmvqm import Hmvqm
 from fewvox_plugins.models.plda import Plda
 from fewvox_plugins.models.supervector import Supervector
 from fewvox_plugins.models.vq import MultisectionVq, Vq
+from fewvox_plugins.networks.ecapa import Ecapa
+from fewvox_plugins.networks.xvector import XVector
 from fewvox_plugins.scorers.calibration import Calibration
 from fewvox_plugins.scorers.fusion import Fusion
 from fewvox_plugins.scorers.normalisation import AdaptiveSNorm, SNorm, Standardise, TNorm, ZNorm
@@ -50,10 +52,12 @@ def fewvox_detectors() -> dict[str, type[Detector]]:
 @hookimpl
 def fewvox_features() -> dict[str, type[Feature]]:
     return {
+        "ecapa": Ecapa,
         "fft-cepstra": FftCepstra,
         "mfcc": Mfcc,
         "network": SpeakerNetwork,
         "timbre": Timbre,
+        "xvector": XVector,
     }
 
 
@@ -119,6 +123,7 @@ def fewvox_defaults() -> dict[str, str]:
     return {
         "detector": "neural",
         "feature": "mfcc",
+        "embedding_model": "cosine",
         "speech_recipe": "voice-neural",
         "phrase_recipe": "phrase-neural",
         "offline_speech_recipe": "voice",

@@ -6,8 +6,11 @@ from fewvox import load_recipe
 from fewvox.registry.registry import installed
 from fewvox.testing import assert_conforms
 from fewvox.testing.conformance import KINDS
+from networks import UNTRAINED
 
 PARTS = [(kind, name) for kind in KINDS for name in installed().names(kind)]
+PARTS = [(kind, name) for kind, name in PARTS if kind == "recipe" or name not in UNTRAINED]
+"""The recipe of an untrained network runs the checks of that network."""
 
 
 def needs_the_network(kind, name):
@@ -25,4 +28,4 @@ def test_a_built_in_conforms(kind, name, request, monkeypatch):
     if needs_the_network(kind, name):
         network = request.getfixturevalue("shared") / "models" / "campplus.onnx"
         monkeypatch.setenv("FEWVOX_NETWORK", str(network))
-    assert_conforms(name, kind=kind)
+    assert_conforms(name, kind=kind, settings=UNTRAINED.get(name))

@@ -1,21 +1,24 @@
 """A pretrained speaker network as a feature: one embedding for each clip, or piece of a clip."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
+import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from fewvox import Frames, PackedFeature, has_bfloat16, setting
+from fewvox import Frames, InputError, Network, PackedFeature, has_bfloat16, setting
 from fewvox_plugins.networks import finding
+from fewvox_plugins.networks.campplus.network import CamPlusPlus
 from fewvox_plugins.networks.front_end import FEWEST_FRAMES
-from fewvox_plugins.networks.network_file import Network, read_network
+from fewvox_plugins.networks.layout import Layout
+from fewvox_plugins.networks.network_file import Contents, read_network
 from fewvox_plugins.networks.runtime import Session
 
 LEAST_SQUARED_LENGTH = 1e-24
 
 
-class SpeakerNetwork(PackedFeature):
+class SpeakerNetwork(PackedFeature, Network):
     """The embedding from a 3D-Speaker or WeSpeaker network in an ONNX file."""
 
     file: Annotated[
@@ -26,6 +29,14 @@ class SpeakerNetwork(PackedFeature):
         Literal["auto", "float32", "bfloat16"],
         setting("Of CAM++'s dense products; auto is bfloat16 on a device that has it"),
     ] = "auto"
+
+    is_pretrained: ClassVar[bool] = True
+    training: ClassVar[dict[str, Any]] = {
+        "steps": 200,
+        "batch": 32,
+        "frozen": ["campplus.head", "campplus.blocks.0", "campplus.blocks.1"],
+        "augmentation": {"copies": 1},
+    }
 
     def __check_init__(self) -> None:
         finding.check_name(self.file)
@@ -48,11 +59,25 @@ class SpeakerNetwork(PackedFeature):
         return self._network().campplus is not None
 
     def fingerprint(self) -> str:
-        return finding.fingerprint(self.file)
+        return super().fingerprint() or finding.fingerprint(self.file)
 
-    def load(self) -> Network | Session:
+    def load(self) -> Contents | Session:
         network = self._network()
+        if self.weights:
+            return network._replace(campplus=super().load().module.campplus)
         return network if network.campplus else Session(finding.find(self.file), network.front_end)
+
+    def parameter_count(self) -> int:
+        return self._network().parameters
+
+    def build(self, key: PRNGKeyArray) -> "OneClip":
+        if not (campplus := self._network().campplus):
+            raise InputError(f"{self.file}: only CAM++ can be fine-tuned, and this is not one")
+        return OneClip(campplus)
+
+    def front_end(self, samples: Float[Array, " samples"], length: Int[Array, ""]) -> Frames:
+        banks, layout = self._network().front_end(samples, *_alone(length))
+        return Frames(banks, layout.mask[:, 0])
 
     def footprint(self, length: int) -> int:
         """Even frames, for the network's stride. A clip's last window starts over 15 ms before its
@@ -80,8 +105,22 @@ class SpeakerNetwork(PackedFeature):
         fields: Any = _with_lengths(session.embed(samples)[None], seconds, np), np.ones(1, bool)
         return Frames(*fields)
 
-    def _network(self) -> Network:
+    def _network(self) -> Contents:
         return read_network(finding.find(self.file))
+
+
+class OneClip(eqx.Module):
+    """CAM++ as training calls it."""
+
+    campplus: CamPlusPlus
+
+    def __call__(self, frames: Frames) -> Float[Array, " dim"]:
+        return self.campplus(frames.values, Layout.of(*_alone(frames.count), len(frames.mask)))[0]
+
+
+def _alone(length: Int[Array, ""]) -> tuple[Array, Array]:
+    """The starts and lengths of a row that holds one clip."""
+    return jnp.zeros(1, jnp.int32), jnp.reshape(length, 1)
 
 
 def _with_lengths(embeddings: Any, seconds: Any, numpy: Any) -> Any:

@@ -14,8 +14,6 @@ Taper = Literal["povey", "hamming"]
 
 FILTERS = 80
 WINDOW_MS, HOP_MS = 25, 10
-LOW_HZ = 20.0
-PREEMPHASIS = 0.97
 POVEY_POWER = 0.85
 FEWEST_FRAMES = 20
 """A shorter clip is repeated: after a network's strides, its deviation over time would be 0/0."""
@@ -67,8 +65,7 @@ class FrontEnd(eqx.Module):
     def _analyse(self, windows: Float[Array, "frames window"]) -> Float[Array, "frames 80"]:
         is_hamming = self.taper == "hamming"
         taper = np.hamming(self.window) if is_hamming else np.hanning(self.window) ** POVEY_POWER
-        windows = kernels.preemphasise(windows - windows.mean(1, keepdims=True), PREEMPHASIS)
-        power = kernels.power_spectrum(windows * np.float32(self.scale * taper))
-        rate = self.sample_rate
-        bank = kernels.mel_filters(FILTERS, power.shape[1], rate, LOW_HZ, rate / 2)
-        return jnp.log(jnp.maximum(kernels.matmul(power, bank), np.finfo(np.float32).eps))
+        floor = float(np.finfo(np.float32).eps)
+        return kernels.log_filter_banks(
+            windows, self.scale * taper, FILTERS, self.sample_rate, floor
+        )

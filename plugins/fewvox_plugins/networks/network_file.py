@@ -1,10 +1,13 @@
 """What a 3D-Speaker or WeSpeaker file holds: its front end and, if it is CAM++, its weights."""
 
+import math
 import threading
 import warnings
 from functools import lru_cache
 from importlib.util import find_spec
 from typing import Any, NamedTuple
+
+import jax
 
 from fewvox import FewvoxWarning, InputError
 from fewvox_plugins.networks.campplus.network import CamPlusPlus
@@ -19,25 +22,27 @@ TAPERS: dict[str, Taper] = {"3d-speaker": "povey", "wespeaker": "hamming"}
 _reading = threading.Lock()
 
 
-class Network(NamedTuple):
+class Contents(NamedTuple):
     """`campplus` is None for a file that only onnxruntime can run."""
 
     front_end: FrontEnd
     campplus: CamPlusPlus | None
+    parameters: int
 
 
-def read_network(file: NetworkFile) -> Network:
+def read_network(file: NetworkFile) -> Contents:
     """The file's contents, read once in a process."""
     with _reading:
         return _read(file)
 
 
 @lru_cache(maxsize=4)
-def _read(file: NetworkFile) -> Network:
+def _read(file: NetworkFile) -> Contents:
     model = _parse(file)
     front_end = _front_end(file, model)
     try:
-        return Network(front_end, read_campplus(model.graph))
+        campplus = read_campplus(model.graph)
+        return Contents(front_end, campplus, sum(part.size for part in jax.tree.leaves(campplus)))
     except Mismatch as mismatch:
         is_near = resembles_campplus(model.graph)
         cause = f"does not match CAM++, since {mismatch}" if is_near else "is not CAM++"
@@ -46,7 +51,7 @@ def _read(file: NetworkFile) -> Network:
     if is_near:
         message = f"{file.path}: {cause}; it runs on onnxruntime, on the CPU"
         warnings.warn(message, FewvoxWarning, stacklevel=1)
-    return Network(front_end, None)
+    return Contents(front_end, None, sum(math.prod(t.dims) for t in model.graph.initializer))
 
 
 def _parse(file: NetworkFile) -> Any:

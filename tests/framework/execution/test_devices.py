@@ -12,6 +12,7 @@ from fewvox.execution.compiled import Compiled, computing
 from fewvox.execution.context import changed
 from fewvox.registry.registry import installed
 from fewvox.synthetic import speech_clips
+from networks import UNTRAINED
 from toy_network import save_campplus
 
 JOB = """
@@ -54,11 +55,11 @@ def test_a_missing_device_says_what_it_needs(kind, extra):
         pass
 
 
-@pytest.mark.parametrize("name", installed().names("recipe"))
+@pytest.mark.parametrize("name", sorted({*installed().names("recipe")} - set(UNTRAINED)))
 def test_every_program_of_a_recipe_lowers_for_cuda_and_tpu(name, monkeypatch, tmp_path):
-    """Each call has an accelerator's shapes. It is exported, and ones stand in for its result."""
+    """Each call has an accelerator's shapes. It is exported, and noise stands in for its result."""
     monkeypatch.setenv("FEWVOX_NETWORK", str(save_campplus(tmp_path / "network.onnx")))
-    lowered = set()
+    lowered, random = set(), np.random.default_rng(0)
 
     @computing()
     def export(function, *arguments):
@@ -66,7 +67,7 @@ def test_every_program_of_a_recipe_lowers_for_cuda_and_tpu(name, monkeypatch, tm
         lowered.update(
             getattr(f, "__name__", "") for f in (function._function, *function._settings)
         )
-        results = [np.ones(result.shape, result.dtype) for result in exported.out_avals]
+        results = [random.uniform(1, 2, r.shape).astype(r.dtype) for r in exported.out_avals]
         return exported.out_tree.unflatten(jax.device_put(results))
 
     monkeypatch.setattr(Compiled, "__call__", export)
