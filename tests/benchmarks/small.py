@@ -102,7 +102,7 @@ def commands():
 def recipes():
     options = ["--enrol", DIGITS["enrol"], "--test", DIGITS["test"], "--pattern", PATTERN]
     header("`evaluate` on `digits`", "First run, s", "CLI, s", "Python, s", "Error, %")
-    for name in installed().names("recipe"):
+    for name in sorted({*installed().names("recipe")} - {"ecapa", "xvector"}):  # No weights.
         with empty_cache():
             first = timed_process(*FEWVOX, "evaluate", name, *options).seconds
             second = warm(*FEWVOX, "evaluate", name, *options)

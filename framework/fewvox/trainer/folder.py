@@ -92,6 +92,8 @@ class Folder:
         keys = [
             recipe.key_of(b, "feature.weights") for b in recipe.branches if b.feature == network
         ]
-        changes = dict.fromkeys(keys, name) | {"training": {}, "name": self.path.resolve().name}
+        title = self.path.resolve().name
+        title += "-trained" * (title in recipe.registry.names("recipe"))
+        changes = dict.fromkeys(keys, name) | {"training": {}, "name": title}
         with atomic_write(self.recipe) as temporary:
             temporary.write_text(recipe.with_settings(changes).to_toml(), encoding="utf-8")

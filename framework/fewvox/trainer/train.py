@@ -10,6 +10,7 @@ import jax
 import msgspec
 
 from fewvox.audio.acoustics import Sounds
+from fewvox.core.clips import Clip
 from fewvox.core.errors import FewvoxWarning, InputError
 from fewvox.core.pytrees import count_floats
 from fewvox.execution.compiled import computing
@@ -52,13 +53,13 @@ def train(
     """
     recipe = load_recipe(recipe, settings)
     chosen, network = _network_of(recipe, branch)
-    clips, others = (each and read_clips(each, pattern=pattern) for each in (source, valid))
+    clips, others = _listed(source, pattern), _listed(valid, pattern)
     with Folder.claim(Path(output)) as folder, computing():
         notes = folder.notes()
         training = _training(recipe, network, steps, notes)
         terms = _terms(recipe, chosen, training, seed)
         folder.check_terms(terms)
-        sounds = Sounds.of(*(read_clips(each) if each else () for each in (rooms, noises)))
+        sounds = Sounds.of(_listed(rooms), _listed(noises))
         speakers, held_out = _speakers(recipe, clips, others, training.seconds)
         terms |= {"speech": digest_of(speakers), "validation speech": digest_of(held_out)}
         terms |= {"rooms": len(sounds.rooms), "noises": len(sounds.noises)}
@@ -86,6 +87,10 @@ def train(
     )
 
 
+def _listed(source: Source | None, pattern: str | None = None) -> list[Clip]:
+    return [] if source is None else read_clips(source, pattern=pattern)
+
+
 def _network_of(recipe: Recipe, name: str | None) -> tuple[Branch, Network]:
     able = [each for each in recipe.branches if isinstance(each.feature, Network)]
     if not able:
@@ -93,9 +98,8 @@ def _network_of(recipe: Recipe, name: str | None) -> tuple[Branch, Network]:
             f"{recipe.name} has no network to train; what its models learn from other people's "
             "speech is trained by train-background"
         )
-    branch = recipe.choose_branch(
-        name, list({each.feature: each for each in able}.values()), "networks"
-    )
+    distinct = {each.feature: each for each in able}
+    branch = recipe.choose_branch(name, list(distinct.values()), "networks")
     if not isinstance(branch.feature, Network):
         raise InputError(f"the branch {branch.name} of {recipe.name} has no network")
     return branch, branch.feature
@@ -123,7 +127,7 @@ def _terms(recipe: Recipe, branch: Branch, training: Training, seed: int) -> dic
 
 
 def _speakers(
-    recipe: Recipe, clips: Any, valid: Any, seconds: float
+    recipe: Recipe, clips: list[Clip], valid: list[Clip], seconds: float
 ) -> tuple[list[Speaker], list[Speaker]]:
     """Those to train on, and those to validate on."""
     everyone = find_speakers(clips, recipe.detector)
