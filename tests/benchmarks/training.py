@@ -32,11 +32,12 @@ def ours(name):
     centres = random.normal(size=(CLASSES, *step.embedding_shape(network, weights)))
     learner = current_devices().replicate(step.start(weights, np.float32(centres), training))
     batch = np.float32(random.normal(size=(BATCH, SECONDS * 16_000))), np.arange(BATCH, dtype="i4")
-    learner, _ = step.take_steps(network, training, learner, [batch], 0, 0)
+    at_once = step.steps_at_once(network, weights)
+    learner, _ = step.take_steps(network, training, learner, [batch], 0, 0, at_once)
     start = time.perf_counter()
-    for first in range(0, STEPS[name], step.STEPS_AT_ONCE):
-        batches = [batch] * min(step.STEPS_AT_ONCE, STEPS[name] - first)
-        learner, _ = step.take_steps(network, training, learner, batches, first, 0)
+    for first in range(0, STEPS[name], at_once):
+        batches = [batch] * min(at_once, STEPS[name] - first)
+        learner, _ = step.take_steps(network, training, learner, batches, first, 0, at_once)
     pace = STEPS[name] * BATCH / (time.perf_counter() - start)
     print(json.dumps({"pace": pace, "parameters": count_floats(weights.module)}))
 

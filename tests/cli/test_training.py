@@ -36,8 +36,8 @@ KILL_AFTER_TWO_CHECKPOINTS = """
 import os
 from fewvox.trainer import loop
 
-def _killing(*arguments, steps=loop.take_steps):
-    return os.kill(os.getpid(), 9) if arguments[4] >= 4 else steps(*arguments)
+def _killing(*arguments, steps=loop.take_steps, **options):
+    return os.kill(os.getpid(), 9) if arguments[4] >= 4 else steps(*arguments, **options)
 
 loop.take_steps = _killing
 """

@@ -98,7 +98,9 @@ def synthetic_room(
     response = random.standard_normal(length, np.float32)
     response *= np.logspace(0, -3, length, dtype=np.float32)
     response[: round(random.uniform(*FIRST_ECHO_SECONDS) * rate)] = 0
-    response *= 10 ** (-random.uniform(*sorted(direct_db)) / 20) / np.linalg.norm(response)
+    response *= 10 ** (-random.uniform(min(direct_db), max(direct_db)) / 20) / np.linalg.norm(
+        response
+    )
     response[0] = 1
     return response
 

@@ -81,7 +81,8 @@ class Perturbation(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             noise = sounds.noise(len(samples), rate, random)
         else:
             noise = fft.irfft(acoustics.noise_spectrum(hz, random), size)[: len(samples)]
-        return acoustics.add_noise(degraded, noise, random.uniform(*sorted(self.snr_db)))
+        snr_db = random.uniform(min(self.snr_db), max(self.snr_db))
+        return acoustics.add_noise(degraded, noise, snr_db)
 
     def _room(self, rate: int, random: np.random.Generator, sounds: Sounds) -> np.ndarray:
         if random.random() >= self.reverberant_share:

@@ -14,6 +14,8 @@ from fewvox.core.errors import InputError
 from fewvox.core.files import atomic_write, describe
 from fewvox.core.pytrees import ARRAYS
 
+FILLED: Any = *ARRAYS, jax.ShapeDtypeStruct
+
 
 def name_of(path: tuple) -> str:
     """A leaf's place in its tree, as in `blocks.0.weight`."""
@@ -39,7 +41,7 @@ def load_weights(path: Path, template: Any) -> Any:
     other = f"{path}: was trained with another network or other settings"
 
     def fill(place: tuple, leaf: Any) -> Any:
-        if not isinstance(leaf, (*ARRAYS, jax.ShapeDtypeStruct)):
+        if not isinstance(leaf, FILLED):
             return leaf
         if (found := arrays.pop(name := name_of(place), None)) is None:
             raise InputError(f"{other}: it has no {name}")

@@ -99,7 +99,7 @@ def current_devices() -> Devices:
 def split_cpu() -> None:
     """Makes each core a device, up to a few, since a CPU trains faster on shards of a batch than on
     slices of each operation. It holds for the process, so it is for a command that owns one."""
-    if jax.config.jax_num_cpu_devices < 0:  # type: ignore[attr-defined]
+    if jax.config.jax_num_cpu_devices < 0:
         with suppress(RuntimeError):  # JAX has started already.
             jax.config.update(
                 "jax_num_cpu_devices", min(1 << CORES.bit_length() - 1, MOST_CPU_SHARDS)

@@ -43,7 +43,7 @@ class Network(Feature):
         default="", kw_only=True
     )
 
-    sample_rate: ClassVar[int] = 16_000
+    sample_rate: ClassVar[int] = 16_000  # type: ignore[misc]
     filters: ClassVar[int] = 80
     """The width of the frames that the default `front_end` gives."""
     is_pretrained: ClassVar[bool] = False

@@ -13,6 +13,7 @@ from fewvox.interfaces.plugin import calling
 from fewvox.registry.recipes.training import merged
 from fewvox.testing.features import FeatureSuite
 from fewvox.testing.suite import Checks, Outcome
+from fewvox.trainer.step import trace_step
 
 
 class NetworkSuite(FeatureSuite):
@@ -41,6 +42,4 @@ class NetworkSuite(FeatureSuite):
         super().shapes()
 
     def training(self) -> None:
-        from fewvox.trainer.step import trace_step  # It imports optax, which is slow to load.
-
         trace_step(self._network, merged(self._network.training))

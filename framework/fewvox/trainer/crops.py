@@ -15,7 +15,7 @@ from fewvox.core.seeds import seed_bits
 from fewvox.execution.batching import current_batching
 from fewvox.registry.recipes.training import Training
 from fewvox.trainer.speech import Speaker
-from fewvox.trainer.step import STEPS_AT_ONCE
+from fewvox.trainer.step import MOST_STEPS_AT_ONCE
 
 
 class Examples(NamedTuple):
@@ -90,7 +90,7 @@ def _made(orders: Iterator[_Order]) -> Iterator[Examples]:
     """A CPU's step needs the cores. An accelerator outruns what one interpreter can augment."""
     if processes := current_batching().decoders:
         return on_processes(_make, orders, processes)
-    return on_threads(_make, orders, threads=1, ahead=STEPS_AT_ONCE)
+    return on_threads(_make, orders, threads=1, ahead=MOST_STEPS_AT_ONCE)
 
 
 def _make(order: _Order) -> Examples:

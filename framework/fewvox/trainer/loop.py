@@ -4,9 +4,11 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from itertools import islice
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 
 from fewvox.core.errors import InputError
@@ -19,7 +21,7 @@ from fewvox.kernels.embeddings import unit
 from fewvox.registry.recipes.training import Training
 from fewvox.trainer.crops import Loader
 from fewvox.trainer.results import History, Point
-from fewvox.trainer.step import STEPS_AT_ONCE, Learner, embed, embedding_shape, start, take_steps
+from fewvox.trainer.step import Learner, embed, embedding_shape, start, steps_at_once, take_steps
 from fewvox.trainer.validation import Validation
 
 VALIDATIONS, LOSS_POINTS = 10, 200
@@ -35,7 +37,7 @@ def first_learner(network: Network, training: Training, loader: Loader, is_new: 
     centres = np.random.default_rng(seed_bits(loader.seed, "centres")).normal(size=shape)
     if is_new and is_trained(network):
         centres = _mean_embeddings(network, weights, loader, np.zeros_like(centres))
-    return start(weights, unit(centres.astype(np.float32)), training)
+    return start(weights, unit(jnp.asarray(centres, jnp.float32)), training)
 
 
 def run(
@@ -56,6 +58,8 @@ def run(
 
     if not history.step:
         validate()
+    at_once = steps_at_once(network, learner.weights)
+    take = partial(take_steps, network, training, seed=loader.seed, at_once=at_once)
     saved, first = time.perf_counter(), history.step
     batches: Any = loader.batches(range(first, training.steps))
     with closing(batches), stage("training", training.steps) as advance:
@@ -63,8 +67,8 @@ def run(
         for stop in _ends(training.steps, VALIDATIONS):
             while (step := history.step) < stop:
                 since = time.perf_counter()
-                lot = list(islice(batches, min(stop - step, STEPS_AT_ONCE)))
-                learner, losses = take_steps(network, training, learner, lot, step, loader.seed)
+                lot = list(islice(batches, min(stop - step, at_once)))
+                learner, losses = take(learner, lot, step)
                 _record(history, losses, training.steps)
                 if step > first:  # The first call compiles.
                     history.timed_steps += len(lot)

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -61,7 +61,8 @@ def find_speakers(clips: Sequence[Clip], detector: Detector) -> list[Speaker]:
     """Decodes every clip once. The result does not depend on the order of the list."""
     if problems := check_clips(clips) or list(filter(None, map(_problem, clips))):
         raise InputError(*problems)
-    corpus, found = Corpus(clips, detector), {}
+    corpus = Corpus(clips, detector)
+    found: dict[Any, dict[str, tuple[Clip, np.ndarray]]] = {}
     with stage("finding speech", len(clips)) as advance:
         for index, audio in decode_clips(clips, detector, ()):
             if isinstance(audio, str):

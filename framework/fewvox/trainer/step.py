@@ -25,7 +25,7 @@ from fewvox.interfaces.plugin import calling
 from fewvox.kernels.embeddings import unit
 from fewvox.registry.recipes.training import Training
 
-STEPS_AT_ONCE = 8
+MOST_STEPS_AT_ONCE = 8
 """A call maps its working memory afresh, which on a CPU takes half as long as a step."""
 WARM_UP, DECAY, MARGIN_RISE = 0.05, 0.5, 0.25
 """Shares of the steps."""
@@ -50,18 +50,34 @@ def start(weights: Weights, centres: Array, training: Training) -> Learner:
     return Learner(weights, centres, _optimiser(training).init((trained, centres)))
 
 
+def steps_at_once(network: Network, weights: Weights) -> int:
+    """How many steps to take in one call. Within a loop, XLA finds a convolution's gradient some
+    40 times more slowly on a CPU, so a network that has one gets no loop."""
+    with calling(network, "build"):
+        second = jnp.zeros((1, network.sample_rate))
+        program, *_ = eqx.filter_make_jaxpr(partial(_embed, network))(weights, second)
+    return 1 if "conv_general_dilated" in str(program) else MOST_STEPS_AT_ONCE
+
+
 def take_steps(
-    network: Network, training: Training, learner: Learner, batches: Sequence, first: int, seed: int
+    network: Network,
+    training: Training,
+    learner: Learner,
+    batches: Sequence,
+    first: int,
+    seed: int,
+    at_once: int,
 ) -> tuple[Learner, np.ndarray]:
-    """The learner after a step on each batch, and their losses. Steps are counted from 0."""
-    steps = first + np.arange(STEPS_AT_ONCE)
+    """The learner after a step on each of up to `at_once` batches, and their losses. Steps are
+    counted from 0."""
+    steps = first + np.arange(at_once)
     done = (steps + 0.5) / training.steps
     rates = np.minimum(np.minimum(done / WARM_UP, (1 - done) / DECAY), 1)
     margins = training.margin * np.minimum(done / MARGIN_RISE, 1)
     bits = np.stack([seed_bits(seed, "step", step) for step in steps.tolist()])
     schedule = rates.astype(np.float32), margins.astype(np.float32), bits
     placed = tuple(current_devices().shard(tuple(batch)) for batch in batches)
-    placed += placed[-1:] * (STEPS_AT_ONCE - len(placed))
+    placed += placed[-1:] * (at_once - len(placed))
     with calling(network, "build"):
         run = compiled(_steps, network, replace(training, steps=1))
         learner, losses = run(learner, placed, schedule, np.int32(len(batches)))
@@ -105,12 +121,13 @@ def _steps(
 ) -> tuple[Learner, Array]:
     stacked = jax.tree.map(lambda *parts: jnp.stack(parts), *batches), schedule
 
-    def step(index: Array, carried: tuple) -> tuple:
+    def step(index: Array | int, carried: tuple) -> tuple:
         own = jax.tree.map(lambda part: part[index], stacked)
         after, loss = _step(network, training, thaw(carried[0]), *own)
         return freeze(after), carried[1].at[index].set(loss)
 
-    after, losses = jax.lax.fori_loop(0, count, step, (freeze(learner), jnp.zeros(STEPS_AT_ONCE)))
+    before = freeze(learner), jnp.zeros(len(batches))
+    after, losses = jax.lax.fori_loop(0, count, step, before) if batches[1:] else step(0, before)
     return thaw(after), losses
 
 

@@ -6,13 +6,16 @@ import sys
 from dataclasses import replace
 
 import filelock
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
 import fewvox
+from fewvox.interfaces.network import initial_weights
 from fewvox.synthetic import speech_clips
+from fewvox.trainer.step import steps_at_once
 from networks import Small, small_recipe, train_small
 
 
@@ -73,7 +76,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights_in_any_order_of_clips(ru
 
 
 def test_another_scorer_reuses_the_weights(run, copy, monkeypatch):
-    monkeypatch.delattr("fewvox.trainer.loop.take_steps")
+    monkeypatch.setattr("fewvox.trainer.loop.take_steps", pytest.fail)
     again = train_small(copy, 'scorers=["t-norm"]')
     assert len(trained(again.recipe).scorers) == 1
     np.testing.assert_equal(weights_of(again), weights_of(run))
@@ -188,3 +191,12 @@ def test_the_report_has_the_curves(run, tmp_path):
     )
     assert (tmp_path / "run.csv").read_text().splitlines()[1] == f"0,,{run.eers[0].value}"
     assert f"{100 * run.eers[-1].value:.2f}" in (tmp_path / "run.tex").read_text()
+
+
+def test_a_convolution_is_never_differentiated_within_a_loop():
+    class Convolving(Small):
+        def front_end(self, samples, length):
+            return super().front_end(jnp.convolve(samples, jnp.ones(3), "same"), length)
+
+    for network, expected in (Small(), 8), (Convolving(), 1):
+        assert steps_at_once(network, initial_weights(network, jax.random.key(0))) == expected
