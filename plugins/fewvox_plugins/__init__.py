@@ -29,6 +29,7 @@ from fewvox_plugins.models.hmvqm import Hmvqm
 from fewvox_plugins.models.plda import Plda
 from fewvox_plugins.models.supervector import Supervector
 from fewvox_plugins.models.vq import MultisectionVq, Vq
+from fewvox_plugins.networks.compact import Compact
 from fewvox_plugins.networks.ecapa import Ecapa
 from fewvox_plugins.networks.xvector import XVector
 from fewvox_plugins.scorers.calibration import Calibration
@@ -52,6 +53,7 @@ def fewvox_detectors() -> dict[str, type[Detector]]:
 @hookimpl
 def fewvox_features() -> dict[str, type[Feature]]:
     return {
+        "compact": Compact,
         "ecapa": Ecapa,
         "fft-cepstra": FftCepstra,
         "mfcc": Mfcc,

@@ -101,6 +101,11 @@ def measure(name, kinds):
         row(f"`{name}`", f"`{recipe.name}`", *cells, percent(found[:, 1].min()), percent(*whole))
 
 
+def errors(name, recipe):
+    enrolment, tests = map(Corpus, SETS[name]())
+    row(f"`{name}`", percent(*closed_set(Recogniser.train(recipe, enrolment), tests)))
+
+
 def learn(name):
     clips = SETS[name]()
     tests = [clips.tests[i] for i in np.random.default_rng(0).permutation(len(clips.tests))]
@@ -129,14 +134,19 @@ if __name__ == "__main__":
     parser.add_argument("sets", nargs="*", default=list(REPORTED))
     parser.add_argument("--only", choices=["neural", "offline"])
     parser.add_argument("--learn", action="store_true")
+    parser.add_argument("--errors-of", type=fewvox.load_recipe, help="only this recipe's errors")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", fewvox.FewvoxWarning)
-    if arguments.learn:
+    if arguments.errors_of:
+        header("Set", "Error / EER")
+    elif arguments.learn:
         header("Set", "Error / strangers / owners", "With --learn", "Learnt", "Wrongly")
     else:
         header("Set", "Recipe", "Error / EER", "Network alone", "1", "4", "Worst 4", "All")
     for name in arguments.sets:
-        if arguments.learn:
+        if arguments.errors_of:
+            errors(name, arguments.errors_of)
+        elif arguments.learn:
             learn(name)
         else:
             measure(name, [arguments.only] if arguments.only else ["neural", "offline"])

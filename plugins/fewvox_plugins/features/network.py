@@ -12,7 +12,7 @@ from fewvox_plugins.networks import finding
 from fewvox_plugins.networks.campplus.network import CamPlusPlus
 from fewvox_plugins.networks.front_end import FEWEST_FRAMES
 from fewvox_plugins.networks.layout import Layout
-from fewvox_plugins.networks.network_file import Contents, read_network
+from fewvox_plugins.networks.network_file import Contents, count_weights, read_network
 from fewvox_plugins.networks.runtime import Session
 
 LEAST_SQUARED_LENGTH = 1e-24
@@ -68,7 +68,9 @@ class SpeakerNetwork(PackedFeature, Network):
         return network if network.campplus else Session(finding.find(self.file), network.front_end)
 
     def parameter_count(self) -> int:
-        return self._network().parameters
+        return (
+            super().parameter_count() if self.traceable else count_weights(finding.find(self.file))
+        )
 
     def build(self, key: PRNGKeyArray) -> "OneClip":
         if not (campplus := self._network().campplus):

@@ -7,7 +7,6 @@ import math
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-import numpy as np
 from equinox.nn import State
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
@@ -45,7 +44,9 @@ class Convolution(eqx.Module):
         self.bias, self.taps, self.dilation = jnp.zeros(outputs), taps, dilation
 
     def __call__(self, values: Values) -> Values:
-        reaches = (self.dilation * (np.arange(size) - (size - 1) // 2) for size in self.taps)
+        reaches = (
+            [self.dilation * (n - (size - 1) // 2) for n in range(size)] for size in self.taps
+        )
         offsets, inputs = list(itertools.product(*reaches)), values.shape[-1]
         product = _product_by_clip if values.ndim > 2 else jnp.matmul
         if inputs < len(self.bias):
@@ -171,7 +172,7 @@ _product_by_clip.defvjp(lambda *inputs: (jnp.matmul(*inputs), inputs), _product_
 
 def _shifted(values: Values, offset: tuple[int, ...]) -> Values:
     """What lies that far ahead along each leading axis, or zero past the edge."""
-    steps = [*map(int, offset), *[0] * (values.ndim - len(offset))]
+    steps = [*offset, *[0] * (values.ndim - len(offset))]
     return jax.lax.pad(values, 0.0, [(-step, step, 0) for step in steps])
 
 

@@ -7,8 +7,6 @@ from functools import lru_cache
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
-import jax
-
 from fewvox import FewvoxWarning, InputError
 from fewvox_plugins.networks.campplus.network import CamPlusPlus
 from fewvox_plugins.networks.campplus.reading import read_campplus, resembles_campplus
@@ -27,7 +25,6 @@ class Contents(NamedTuple):
 
     front_end: FrontEnd
     campplus: CamPlusPlus | None
-    parameters: int
 
 
 def read_network(file: NetworkFile) -> Contents:
@@ -41,8 +38,7 @@ def _read(file: NetworkFile) -> Contents:
     model = _parse(file)
     front_end = _front_end(file, model)
     try:
-        campplus = read_campplus(model.graph)
-        return Contents(front_end, campplus, sum(part.size for part in jax.tree.leaves(campplus)))
+        return Contents(front_end, read_campplus(model.graph))
     except Mismatch as mismatch:
         is_near = resembles_campplus(model.graph)
         cause = f"does not match CAM++, since {mismatch}" if is_near else "is not CAM++"
@@ -51,7 +47,12 @@ def _read(file: NetworkFile) -> Contents:
     if is_near:
         message = f"{file.path}: {cause}; it runs on onnxruntime, on the CPU"
         warnings.warn(message, FewvoxWarning, stacklevel=1)
-    return Contents(front_end, None, sum(math.prod(t.dims) for t in model.graph.initializer))
+    return Contents(front_end, None)
+
+
+def count_weights(file: NetworkFile) -> int:
+    """The size of all the file's tensors."""
+    return sum(math.prod(tensor.dims) for tensor in _parse(file).graph.initializer)
 
 
 def _parse(file: NetworkFile) -> Any:
