@@ -25,7 +25,7 @@ LOWEST_NOISE_HZ = 50.0
 REVERBERATION_SECONDS, FIRST_ECHO_SECONDS = (0.1, 0.7), (0.001, 0.01)
 LONGEST_ROOM_SECONDS = 1.0
 LINE_LOW_HZ, LINE_HIGH_HZ, LINE_ORDERS = (100, 400), (3200, 4000), (2, 6)
-ENVELOPE_HOP_SECONDS, ENVELOPE_FLOOR = 0.016, 1e-3
+ENVELOPE_HOP_SECONDS, ENVELOPE_FLOOR, HARMONIC_BINS = 0.016, 1e-3, 5
 ENVELOPE_SECONDS = 0.0018
 """The cepstra that make the envelope end here, short of the period of a high voice."""
 CHECKING_RATE = 16_000
@@ -76,11 +76,12 @@ def at_speed(samples: np.ndarray, rate: int, speed: float) -> np.ndarray:
 
 def with_formants(samples: np.ndarray, rate: int, factor: float) -> np.ndarray:
     """The samples with their spectral envelope stretched by that factor, at the same pitch."""
-    from scipy import fft
+    from scipy import fft, ndimage
 
     hop = round(ENVELOPE_HOP_SECONDS * rate)
     spectra = stft(np.pad(samples, (hop, hop + -len(samples) % hop)), hop)
-    levels = np.abs(spectra)
+    # The envelope follows the harmonics, since the valleys between them hold only leakage.
+    levels = ndimage.maximum_filter1d(np.abs(spectra), HARMONIC_BINS)
     cepstra = fft.irfft(np.log(levels + ENVELOPE_FLOOR * levels.mean() + 1e-20))
     quefrencies = np.arange(round(ENVELOPE_SECONDS * rate), dtype=np.float32)[:, None]
     angles = np.linspace(0, np.pi, hop + 1, dtype=np.float32)

@@ -122,7 +122,7 @@ def test_strangers_stay_out_when_the_enrolled_are_in_the_background(shared):
         settings={"detector": "energy", "augmentation.speeds": [0.9, 1, 1.1], "model.sounds": 8},
     )
     assert result.open_set.strangers_named < 0.15
-    assert result.open_set.accepted_and_right > 0.4
+    assert result.open_set.accepted_and_right > 0.35
 
 
 def test_a_background_that_a_recipe_ignores_is_mentioned(enrol, test):

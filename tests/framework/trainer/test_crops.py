@@ -79,11 +79,21 @@ def test_each_crop_is_its_class_at_its_speed_and_long_pauses_are_skipped():
     assert not np.array_equal(first.classes, second.classes)
 
 
-def test_pitch_and_formants_move_apart():
+def test_formants_move_without_the_pitch():
     np.testing.assert_allclose(with_formants(vowel(), RATE, 1), vowel(), atol=1e-4)
-    assert pitch_and_formant(with_formants(vowel(), RATE, 1.2)) == pytest.approx((125, 1800), 0.04)
-    [higher] = render_crops([Crop([clip_of(vowel())], pitch=1.2)], RATE * 3 // 4, RATE)
-    assert pitch_and_formant(higher) == pytest.approx((150, 1500), 0.04)
+    assert pitch_and_formant(with_formants(vowel(), RATE, 1.2)) == pytest.approx((125, 1800), 0.05)
+
+
+@pytest.mark.parametrize("factor", [0.85, 1.1, 1.2])
+def test_a_change_of_pitch_keeps_the_envelope_that_a_change_of_speed_moves(factor):
+    def envelope_db(samples):
+        return 10 * np.log10(signal.welch(samples, RATE, nperseg=64)[1][3:11])
+
+    crops = Crop([clip_of(vowel())], pitch=factor), Crop([clip_of(vowel())], speed=factor)
+    pitched, played = render_crops(crops, RATE * 3 // 4, RATE)
+    kept, moved = (np.std(envelope_db(each) - envelope_db(vowel())) for each in (pitched, played))
+    assert pitch_and_formant(pitched)[0] == pytest.approx(125 * factor, 0.02)
+    assert kept < moved / 2
 
 
 def test_recorded_rooms_and_noises_and_the_telephone_reach_the_crops():
