@@ -13,6 +13,9 @@ from .core.errors import NoSpeechError as NoSpeechError
 from .core.errors import PluginError as PluginError
 from .core.files import atomic_write as atomic_write
 from .core.tags import stored_as as stored_as
+from .core.weights import file_digest as file_digest
+from .core.weights import load_weights as load_weights
+from .core.weights import save_weights as save_weights
 from .decisions.judge import Judge as Judge
 from .decisions.judge import NoThresholdError as NoThresholdError
 from .execution.compiled import compiled as compiled

@@ -22,6 +22,8 @@ def test_a_killed_run_resumes_and_its_recipe_joins_a_comparison(tmp_path):
         return subprocess.run(words, cwd=tmp_path, capture_output=True, text=True)
 
     train = "train small a --output run --set detector=energy"
+    assert "name must end in" in command(f"{train} --report run/curve.txt").stderr
+    assert not (tmp_path / "run").exists()
     assert command(f"{train} --steps 20").returncode == -9
     (tmp_path / "plugin.py").write_text(Path(networks.__file__).read_text())
     resumed = command(f"{train} --json")

@@ -40,8 +40,7 @@ def train(
     from fewvox.report.training import training_table
 
     for path in reports or ():
-        if path.parent.resolve() != output.resolve() or output.exists():
-            check_report(path)
+        check_report(path, path.parent.resolve() == output.resolve() and not output.exists())
     split_cpu()
     with run.working() as registry:
         result = fewvox.train(

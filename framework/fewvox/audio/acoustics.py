@@ -1,5 +1,6 @@
 """What happens to speech on its way to a file: rooms, microphones, noise and telephone lines."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -38,6 +39,8 @@ class Sounds:
     rooms: tuple[Clip, ...] = ()
     noises: tuple[Clip, ...] = ()
     """Each has its `end`."""
+    checksums: tuple[int, ...] = ()
+    """Of the samples of each room, and then of each noise."""
 
     @classmethod
     def of(cls, rooms: Sequence[Clip] = (), noises: Sequence[Clip] = ()) -> Self:
@@ -45,8 +48,9 @@ class Sounds:
         clips = [*rooms, *noises]
         if problems := check_clips(clips):
             raise InputError(*problems)
-        measured = tuple(on_threads(_measured, clips))
-        return cls(measured[: len(rooms)], measured[len(rooms) :])
+        found = list(on_threads(_measured, clips))
+        measured, checksums = tuple(clip for clip, _ in found), tuple(crc for _, crc in found)
+        return cls(measured[: len(rooms)], measured[len(rooms) :], checksums)
 
     def some(self, most: int, random: np.random.Generator) -> Self:
         """At most so many of each kind."""
@@ -160,10 +164,10 @@ def narrowband(samples: np.ndarray, rate: int) -> np.ndarray:
     return np.resize(soxr.resample(narrow, TELEPHONE_RATE, rate), len(samples))
 
 
-def _measured(clip: Clip) -> Clip:
+def _measured(clip: Clip) -> tuple[Clip, int]:
     if not (samples := decode_audio(clip, CHECKING_RATE)).any():
         raise InputError(clip.problem("is silent, so it cannot serve as a room or a noise"))
-    return replace(clip, end=clip.start + len(samples) / CHECKING_RATE)
+    return replace(clip, end=clip.start + len(samples) / CHECKING_RATE), zlib.crc32(samples.data)
 
 
 @lru_cache(maxsize=256)

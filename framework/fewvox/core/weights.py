@@ -56,7 +56,8 @@ def load_weights(path: Path, template: Any) -> Any:
 
 
 def file_digest(path: Path) -> str:
-    """A file's SHA-256, which is computed again only if the file changes."""
+    """A file's SHA-256, as for a feature's `fingerprint`. It is computed again only if the file
+    changes."""
     try:
         status = path.stat()
         return _digest(path.absolute(), status.st_size, status.st_mtime_ns)

@@ -46,11 +46,13 @@ _FORMATS: dict[str, Callable[[Reported], str]] = {
 }
 
 
-def check_report(path: str | os.PathLike[str]) -> None:
-    """Raise now, before the long work, if `save_report` would refuse `path`."""
+def check_report(path: str | os.PathLike[str], is_folder_pending: bool = False) -> None:
+    """Raise now, before the long work, if `save_report` would refuse `path`. Only its name is
+    checked if that work is to make its folder."""
     if Path(path).suffix.lower() not in _FORMATS:
         raise InputError(f"{path}: a report's name must end in one of {', '.join(_FORMATS)}")
-    check_writable(path)
+    if not is_folder_pending:
+        check_writable(path)
 
 
 def save_report(results: Result | Comparison | TrainingRun, path: str | os.PathLike[str]) -> None:

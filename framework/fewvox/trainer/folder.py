@@ -70,9 +70,8 @@ class Folder:
         except (OSError, SafetensorError, msgspec.DecodeError) as error:
             raise InputError(f"{self.checkpoint}: is not a checkpoint; {ELSEWHERE}") from error
 
-    def check_terms(self, terms: dict[str, Any]) -> None:
-        """Refuses to resume a run that differed in any of them."""
-        notes = self.notes()
+    def check_terms(self, notes: Notes | None, terms: dict[str, Any]) -> None:
+        """Refuses to resume a run that differed in any of the terms."""
         wanted = msgspec.json.decode(msgspec.json.encode(terms))
         if notes and (other := [name for name in wanted if notes.terms.get(name) != wanted[name]]):
             raise InputError(

@@ -58,12 +58,12 @@ def train(
         notes = folder.notes()
         training = _training(recipe, network, steps, notes)
         terms = _terms(recipe, chosen, training, seed)
-        folder.check_terms(terms)
+        folder.check_terms(notes, terms)
         sounds = Sounds.of(_listed(rooms), _listed(noises))
         speakers, held_out = _speakers(recipe, clips, others, training.seconds)
         terms |= {"speech": digest_of(speakers), "validation speech": digest_of(held_out)}
-        terms |= {"rooms": len(sounds.rooms), "noises": len(sounds.noises)}
-        folder.check_terms(terms)
+        terms |= {"rooms and noises": [len(sounds.rooms), *sounds.checksums]}
+        folder.check_terms(notes, terms)
 
         seconds, rate = training.seconds, network.sample_rate
         validation = Validation.of(held_out, seconds, rate) if held_out else None

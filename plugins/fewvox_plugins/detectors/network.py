@@ -8,7 +8,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float
-from safetensors.numpy import load_file, save_file
+
+from fewvox import load_weights, save_weights
 
 RATE = 16_000
 HOP, WINDOW = 320, 512
@@ -82,17 +83,11 @@ class SpeechNetwork(eqx.Module):
         return self.head(frames)[:, 0]
 
     def save(self, path: Path) -> None:
-        named, _ = jax.tree.flatten_with_path(self)
-        save_file({_name(key): np.asarray(leaf, np.float16) for key, leaf in named}, path)
+        save_weights(path, jax.tree.map(np.float16, self))
 
     @classmethod
     def load(cls, path: Path) -> SpeechNetwork:
-        stored = load_file(path)
-        return jax.tree.map_with_path(lambda key, _: stored[_name(key)].astype(np.float32), cls())
-
-
-def _name(key: jax.tree_util.KeyPath) -> str:
-    return jax.tree_util.keystr(key, simple=True, separator=".")
+        return load_weights(path, cls())
 
 
 def _band_powers(samples: Array) -> Array:

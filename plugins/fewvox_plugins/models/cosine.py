@@ -2,12 +2,9 @@
 
 from typing import ClassVar
 
-import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from fewvox import BatchModel, Frames, Takes, kernels
-
-LEAST_LENGTH = 1e-12
 
 
 class Cosine(BatchModel):
@@ -28,5 +25,4 @@ class Cosine(BatchModel):
 
 
 def _direction(frames: Frames) -> Float[Array, "*batch dim"]:
-    mean = frames.mean()
-    return mean / jnp.maximum(jnp.linalg.norm(mean, axis=-1, keepdims=True), LEAST_LENGTH)
+    return kernels.unit(frames.mean())

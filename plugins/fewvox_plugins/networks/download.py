@@ -12,7 +12,7 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from fewvox import progress_bar
+from fewvox import file_digest, progress_bar
 
 FIRST_REPLY_SECONDS = 4
 """Short, since a new gallery waits this long before it falls back to an offline recipe."""
@@ -71,16 +71,11 @@ def download(file: HubFile, digest: str | None) -> Path:
                 each.parent.mkdir(parents=True, exist_ok=True)
             _complete(url, partial, listed.size, advance)
             is_whole = listed.size in (None, partial.stat().st_size)
-            if not is_whole or (digest and sha_256(partial) != digest):
+            if not is_whole or (digest and file_digest(partial) != digest):
                 partial.unlink()
                 raise WrongFile
             partial.replace(path)
     return path
-
-
-def sha_256(path: Path) -> str:
-    with path.open("rb") as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
 def _complete(url: str, partial: Path, size: int | None, advance: Callable[[int], None]) -> None:

@@ -1,14 +1,12 @@
 """From a recipe's name for a network to a file on this machine."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from fewvox import DownloadError, InputError
-from fewvox_plugins.networks.download import HubFile, download, sha_256
+from fewvox import DownloadError, InputError, file_digest
+from fewvox_plugins.networks.download import HubFile, download
 from fewvox_plugins.networks.download_errors import explain_failure
 
 VARIABLE = "FEWVOX_NETWORK"
@@ -28,8 +26,10 @@ class NetworkFile(NamedTuple):
     modified: int
 
     def read(self) -> bytes:
-        with _reading(self.path):
+        try:
             return self.path.read_bytes()
+        except OSError as error:
+            raise InputError(f"{self.path}: {error.strerror}") from error
 
 
 def check_name(name: str) -> None:
@@ -55,7 +55,7 @@ def find(name: str) -> NetworkFile:
 def fingerprint(name: str) -> str:
     """The named file's SHA-256. One that is known in advance needs no download."""
     known = None if _stand_in(name) else KNOWN_DIGESTS.get(name)
-    return known or digest(find(name))
+    return known or file_digest(find(name).path)
 
 
 def _stand_in(name: str) -> str | None:
@@ -72,21 +72,6 @@ def _inspect(path: Path) -> NetworkFile:
 
 
 @cache
-def digest(file: NetworkFile) -> str:
-    """The file's SHA-256."""
-    with _reading(file.path):
-        return sha_256(file.path)
-
-
-@contextmanager
-def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-
-
-@cache
 def _download(file: HubFile, known: str | None) -> NetworkFile:
     try:
         found = _inspect(download(file, known))
@@ -95,7 +80,7 @@ def _download(file: HubFile, known: str | None) -> NetworkFile:
             f"could not download the speaker network: {explain_failure(error)}, "
             f"or fetch {file.link} and set {VARIABLE} to its path"
         ) from error
-    if known and digest(found) != known:
+    if known and file_digest(found.path) != known:
         raise InputError(
             f"{found.path.resolve()}: the downloaded network has the wrong SHA-256; "
             "delete it and try again"

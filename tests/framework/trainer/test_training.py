@@ -91,6 +91,7 @@ def test_another_scorer_reuses_the_weights(run, copy, monkeypatch):
         (["feature.width=8"], {}, "differs in its network"),
         ([], {"seed": 1}, "differs in its seed"),
         ([], {"source": speech_clips(12, seconds=1)}, "differs in its speech"),
+        ([], {"noises": speech_clips(1, seconds=1)}, "differs in its rooms and noises"),
         ([], {"steps": 10}, "already taken 30 steps"),
     ],
 )
