@@ -14,6 +14,7 @@ import soundfile
 
 import fewvox
 from fewvox.audio import decode_audio
+from fewvox.audio.acoustics import at_speed
 from fewvox.audio.conditioning import SPEECH_LEVEL
 from fewvox.pipeline.features.decoding import decode_clips
 
@@ -26,6 +27,8 @@ TWINS = {"0075", "0560"}
 ROOMS = "Rooms/Public", "Rooms/Historical", "Enclosed Spaces/Automobiles", "Synthesized/Rooms"
 MUSIC = "Hungarian*", "Kevin_MacLeod*", "sorohanro*", "*robin*"
 BABBLES, BABBLE_SECONDS, TALKERS = 60, 20, (3, 9)
+RESIZINGS, SIZES, DAMPING_SECONDS = 4, (0.7, 1.4), (0.25, 1.2)
+"""Most of the recorded rooms are halls. Each also serves resized and damped, as homes are."""
 
 
 def common_voice(sources: Path) -> list[fewvox.Clip]:
@@ -55,6 +58,11 @@ def backgrounds(sources: Path) -> list[fewvox.Clip]:
     ]
 
 
+def resized(room: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    room = at_speed(room[np.abs(room).argmax() :][:RATE], RATE, 1 / random.uniform(*SIZES))
+    return room * 10 ** (-3 * np.arange(len(room)) / RATE / random.uniform(*DAMPING_SECONDS))
+
+
 def write(path: Path, samples: np.ndarray) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     soundfile.write(path, samples / np.abs(samples).max() * 0.9, RATE, "PCM_16")
@@ -79,7 +87,10 @@ def main(sources: Path, output: Path) -> None:
     sounds["noises"] += sources.glob("debian/usr/share/sonic-pi/samples/[al][mo]*_*.flac")
     for kind, paths in sounds.items():
         for clip in fewvox.read_clips(sorted(paths)):
-            write(output / kind / f"{Path(clip.path).stem}.wav", decode_audio(clip, RATE))
+            samples, name = decode_audio(clip, RATE), f"{kind}/{Path(clip.path).stem}"
+            write(output / f"{name}.wav", samples)
+            for number in range(RESIZINGS * (kind == "rooms")):
+                write(output / f"{name}-{number}.wav", resized(samples, random))
 
 
 if __name__ == "__main__":

@@ -30,7 +30,7 @@ WEIGHTS = Path(__file__).with_name("compact.safetensors")
 FRONT = ((2, 4), (3, 3), 32), ((2, 2), (2, 2), 64), ((1, 2), (1, 3), 96)
 """For each layer: the frames and bands that it merges into one place, its taps, and its maps."""
 BANDS = 5
-CONTRAST_SCALE, CONTRAST_WEIGHT = 12.0, 2.0
+CONTRAST_SCALE, CONTRAST_WEIGHT = 20.0, 1.5
 DILATIONS = 1, 2, 3
 CHANNELS, POOLED, BOTTLENECK, DIMENSIONS = 224, 512, 64, 160
 
@@ -52,9 +52,11 @@ class Compact(Network):
         "augmentation": {
             "speeds": [0.8, 0.9, 1.0, 1.12, 1.26],
             "copies": 6,
-            "reverberant_share": 0.7,
+            "reverberant_share": 0.75,
+            "direct_db": [-14, 10],
             "noisy_share": 0.7,
-            "pitch_share": 0.3,
+            "pitch_share": 0.35,
+            "semitones": 5,
         },
     }
 
