@@ -2,8 +2,8 @@
 
     FEWVOX_TEST_DATA=... FEWVOX_CORPORA=... python training/priors.py CACHE_FOLDER [PRIOR...]
 
-Each prior names as many owners as it can, in galleries of 1, 4 and most of a set's speakers, while
-no set passes too many strangers. The scores are kept in the folder.
+Each prior names and accepts as many owners as it can, in galleries of 1, 4 and most of a set's
+speakers, while no set passes too many strangers. The scores are kept in the folder.
 `clip_deviation`, `half_seconds` and `voice_gap` are read off the scores, and are not searched.
 """
 
@@ -42,7 +42,11 @@ LEADERS = {"voice-neural": "campplus"}
 """For each ranking fusion, the prior of its leading branch alone."""
 Ranges = dict[str, tuple[float, float]]
 RANGES: Ranges = {"pair_deviation": (0.05, 0.18)}
-ROOM_RANGES: Ranges = {"room_slope": (1.0, 1.8), "room_offset": (-0.4, 0), "room_noise": (0, 0.25)}
+ROOM_RANGES: Ranges = {
+    "room_slope": (0.5, 1.8),
+    "room_offset": (-0.4, 0.2),
+    "room_noise": (0, 0.25),
+}
 OWNER_RANGES: Ranges = {"separation": (1, 6), "noise_loss": (0, 0.8)}
 
 
@@ -81,8 +85,9 @@ class Gallery(NamedTuple):
     def calibration(self, prior: Prior) -> Calibration:
         return Calibration.fit(prior, self.probes, self.probe_owners)
 
-    def rates(self, prior: Prior) -> tuple[float, float, float]:
-        """Strangers named and false claims accepted, over the rates asked; and owners named."""
+    def rates(self, prior: Prior) -> tuple[float, float, float, float]:
+        """Strangers named and false claims accepted, over the rates asked; then owners named and
+        true claims accepted."""
         scores, is_owner, fitted = self.tests.scores, self.owners >= 0, self.calibration(prior)
         best = scores.argmax(1)
         bars = fitted.thresholds(self.tests, self.rooms, IDENTIFY_FALSE_ALARMS, among_all=True)
@@ -92,14 +97,16 @@ class Gallery(NamedTuple):
             named[~is_owner].mean() / IDENTIFY_FALSE_ALARMS,
             accepted[~is_owner].mean() / VERIFY_FALSE_ALARMS,
             (named & (best == self.owners)).sum() / max(is_owner.sum(), 1),
+            at(accepted[is_owner], self.owners[is_owner]).sum() / max(is_owner.sum(), 1),
         )
 
 
 def score_set(name: str, files: dict[str, dict], cache: Path) -> None:
-    """Writes the set's trials for each prior that it suits."""
-    if (cache / name).exists():
+    """Adds to the set's file the trials of each prior, or None if the set does not suit it."""
+    found = load_state((cache / name).read_bytes()) if (cache / name).exists() else {}
+    if not (files := {prior: file for prior, file in files.items() if prior not in found}):
         return
-    clips, found = bench.TUNING[name](), {}
+    clips, found = bench.TUNING[name](), found | dict.fromkeys(files)
     tests, takes = Corpus(clips.tests), Corpus(clips.enrolment)
     band = Band(clips.enrolment[0].sample_rate == fewvox.TELEPHONE_RATE)
     condition, probes = Condition(band, clips.has_texts), None
@@ -176,7 +183,7 @@ def fit(prior: Prior, cases: dict[str, list[Gallery]]) -> Prior:
 
     def missed_owners(tried: Prior) -> float:
         found, allowed = rates(tried), ALLOWED_IN_ROOMS if prior.room_slope else ALLOWED
-        return PENALTY * max(found[:, :2].max() - allowed, 0) - found[:, 2].mean()
+        return PENALTY * max(found[:, :2].max() - allowed, 0) - found[:, 2:].mean()
 
     means = [
         np.ma.masked_invalid(g.tests.scores[g.owners < 0]).mean()
@@ -213,9 +220,11 @@ def fit(prior: Prior, cases: dict[str, list[Gallery]]) -> Prior:
 def main(cache: Path, names: list[str]) -> None:
     files = {path.stem: tomllib.loads(path.read_text()) for path in sorted(PRIORS.glob("*.toml"))}
     cache.mkdir(exist_ok=True)
+    names = names or list(files)
+    scored = {each: files[each] for name in names for each in (name, LEADERS.get(name, name))}
     for name in bench.TUNING:
-        score_set(name, files, cache)
-    for name in names or files:
+        score_set(name, scored, cache)
+    for name in names:
         file = files[name]
         recipe = fewvox.load_recipe(file["recipe"], file.get("settings"))
         background, hashes = Background.shipped_with(recipe) or Background(), set()

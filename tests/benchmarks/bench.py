@@ -285,6 +285,9 @@ TUNING = {
     "adults-one-take": partial(retimed, adults, 1, 2),
     "adults-8k": partial(at_8_khz, partial(in_one_room, adults, public_rooms, 1)),
     "adults-one-room": partial(in_one_room, adults, public_rooms, 2),
+    "adults-one-room-short": partial(
+        retimed, partial(in_one_room, adults, public_rooms, 2), 4, 0.7
+    ),
     "adults-one-device": partial(on_one_device, adults),
     "adults-one-device-8k": partial(at_8_khz, partial(on_one_device, adults)),
     "adults-strained": partial(strained, adults),
@@ -293,6 +296,8 @@ TUNING = {
     "pupils-8k": partial(at_8_khz, partial(learners, True)),
     "readers": readers,
     "readers-one-device": partial(on_one_device, readers),
+    "readers-short": partial(retimed, readers, 1, 0.7),
+    "readers-one-device-short": partial(retimed, partial(on_one_device, readers), 1, 0.7),
     "readers-one-device-8k": partial(at_8_khz, partial(on_one_device, readers)),
     "readers-rooms": partial(across_rooms, readers, public_rooms),
     "readers-one-room": partial(in_one_room, readers, public_rooms, 3),

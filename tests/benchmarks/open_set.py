@@ -134,7 +134,8 @@ if __name__ == "__main__":
     parser.add_argument("sets", nargs="*", default=list(REPORTED))
     parser.add_argument("--only", choices=["neural", "offline"])
     parser.add_argument("--learn", action="store_true")
-    parser.add_argument("--errors-of", type=fewvox.load_recipe, help="only this recipe's errors")
+    parser.add_argument("--errors-of", metavar="RECIPE", help="only this recipe's errors")
+    parser.add_argument("--set", action="append", help="a setting of that recipe")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore", fewvox.FewvoxWarning)
     if arguments.errors_of:
@@ -145,7 +146,7 @@ if __name__ == "__main__":
         header("Set", "Recipe", "Error / EER", "Network alone", "1", "4", "Worst 4", "All")
     for name in arguments.sets:
         if arguments.errors_of:
-            errors(name, arguments.errors_of)
+            errors(name, fewvox.load_recipe(arguments.errors_of, arguments.set))
         elif arguments.learn:
             learn(name)
         else:

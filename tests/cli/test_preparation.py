@@ -52,10 +52,10 @@ def test_embeddings_go_out_alike_as_npz_and_as_a_kaldi_archive(fewvox_command, t
     rows = [f"speech/take {take}.wav,{start},1.4" for take, start in spans]
     (tmp_path / "list.csv").write_text("\n".join(["path,start,end", *rows]))
     for output in ("vectors.npz", "vectors.ark"):
-        answer = fewvox_command(f"embed voice list.csv --output {output} --json")[1]
+        answer = fewvox_command(f"embed compact list.csv --output {output} --json")[1]
         assert json.loads(answer) == {"output": output, "clips": 3}
     clips = read_clips("list.csv")
-    alone = [next(extract_embeddings("voice", [clip]))[1] for clip in clips]
+    alone = [next(extract_embeddings("compact", [clip]))[1] for clip in clips]
     with np.load("vectors.npz") as saved, (tmp_path / "vectors.ark").open("rb") as archive:
         assert saved["ids"].tolist() == [clip.id for clip in clips]
         np.testing.assert_allclose(saved["embeddings"], alone, atol=1e-5)

@@ -87,9 +87,10 @@ def test_cosine_compares_the_sums_of_the_embeddings():
 
 
 @pytest.mark.parametrize("name", ["phrase", "voice"])
-def test_a_neural_recipe_is_the_plain_one_plus_the_network(name):
+def test_a_neural_recipe_is_the_plain_one_with_the_pretrained_network(name):
     plain, neural = (fewvox.load_recipe(recipe).table for recipe in (name, f"{name}-neural"))
     assert neural["branches"].pop("network")["model"] == {"name": "cosine"}
+    plain["branches"].pop("network", None)
     for part in ("text_dependent", "background", "augmentation", "branches"):
         assert neural[part] == plain[part]
 

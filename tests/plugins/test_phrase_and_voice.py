@@ -1,13 +1,16 @@
 """The two recipes with the background that ships, on real speech."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import soxr
 
+import fewvox_plugins
 from fewvox import Background, Corpus, Recogniser, load_recipe, read_clips
 from fewvox.audio import decode_audio
+from fewvox.synthetic import speech_clips
 
 RATE = 16_000
 
@@ -44,7 +47,15 @@ def test_one_small_file_serves_both_bands(name):
     recipe = load_recipe(name)
     assert recipe.registry.get("background", recipe.background).stat().st_size < 5_000_000
     for telephone in False, True:
-        assert None not in Background.shipped_with(recipe).model_states(recipe, telephone)
+        *learnt, network = Background.shipped_with(recipe).model_states(recipe, telephone)
+        assert all(learnt)
+        assert network is None
+
+
+def test_all_the_shipped_weights_are_under_12_mb():
+    files = list(Path(fewvox_plugins.__file__).parent.rglob("*.safetensors"))
+    assert len(files) == 3
+    assert sum(file.stat().st_size for file in files) < 12e6
 
 
 def test_accuracy_holds(job):
@@ -77,3 +88,13 @@ def test_a_score_does_not_depend_on_who_else_is_enrolled(shared):
         for clips in (enrolment, alone)
     )
     np.testing.assert_allclose(only, among, atol=1e-5)
+
+
+def test_the_fusion_follows_the_band_of_the_trial_and_not_of_one_take():
+    takes, test = speech_clips(1, 3, seconds=2), speech_clips(1, [5], seconds=2)
+    narrow = altered([takes[0], *test], lambda samples: soxr.resample(samples, RATE, 8000), 8000)
+    recipe = load_recipe("voice", ["detector=energy", "scorers.fusion.telephone_weights=[0,0]"])
+    recogniser = Recogniser.train(recipe, Corpus([narrow.clips[0], *takes[1:]]))
+    wide, on_telephone = recogniser.score(Corpus([*test, narrow.clips[1]]))[:, 0]
+    assert wide > 0.1
+    assert on_telephone == 0

@@ -63,6 +63,25 @@ def test_fusion_weighs_the_cohorts_scores_too(scores):
         Fusion((1.0, 1.0, 1.0)).apply(None, scores)
 
 
+def test_fusion_moves_from_the_short_weights_as_a_clip_grows():
+    values = np.random.default_rng(0).normal(size=(2, 4, 3)).astype("f")
+    block = Scores(values, np.ones((4, 3), bool), np.array([0.2, 0.6, 0.9, 5]), np.ones(3))
+    fused = Fusion((0.4, 0.6), short_weights=(1, 0)).apply(None, jax.device_put(block))
+    share = np.array([0, 0, 0.3, 0.6])[:, None]
+    expected = (1 - share) * values[0] + share * values[1]
+    np.testing.assert_allclose(fused.values[0], expected, atol=1e-6)
+    with pytest.raises(InputError, match="1 weights for 2 branches"):
+        Fusion(short_weights=(1.0,)).apply(None, block)
+
+
+def test_fusion_takes_the_telephone_weights_in_that_band():
+    values, sides = np.random.default_rng(0).normal(size=(2, 2, 2)), {"telephone": np.arange(2.0)}
+    block = Scores(values, np.ones((2, 2), bool), np.ones(2), np.ones(2), voice_qualities=sides)
+    fused = Fusion((0, 1), telephone_weights=(1, 0)).apply(None, jax.device_put(block))
+    expected = np.where([False, True], values[0], values[1])
+    np.testing.assert_allclose(fused.values[0], expected, atol=1e-6)
+
+
 @pytest.mark.filterwarnings("ignore::FutureWarning:sklearn")
 def test_calibration_matches_balanced_logistic_regression():
     rng = np.random.default_rng(1)

@@ -40,7 +40,8 @@ class Scores(eqx.Module):
     """Quality measures of each clip, for calibration: `snr_db`, the speech level above the noise
     floor; `clipped`, the share of samples at full scale; and `narrowband`, 1 or 0."""
     voice_qualities: dict[str, Float[Array, " voices"]] = eqx.field(default_factory=dict)
-    """The same for each voice: the mean over its takes, weighted by their seconds of speech."""
+    """The same for each voice: the mean over its takes, weighted by their seconds of speech.
+    Besides those, `telephone` is 1 if these trials are scored in the telephone band."""
     has_all_voices: bool = eqx.field(default=False, static=True)
     """True if the task is to choose among these voices. False for a trial list, for the cohort's
     scores and in `fit`."""

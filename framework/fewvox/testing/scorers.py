@@ -138,6 +138,7 @@ class ScorerSuite(Suite):
                 "snr_db": 40 * snr_db,
                 "clipped": clipped / 10,
                 "narrowband": narrowband.round(),
+                "telephone": np.zeros_like(narrowband),
             }
             in_cohort = real.any(1, keepdims=True) & (np.arange(COHORT) % 8 > 0)
             cohort = CohortScores(*drawn(in_cohort)) if self.scorer.needs_cohort else None

@@ -9,6 +9,7 @@ from fewvox import InputError, Scorer, Scores, setting
 
 GATE_WIDTH = 0.3
 HALF_RELIABLE_SECONDS = 1.0
+SHORT_SECONDS, LONG_SECONDS = 0.6, 1.2
 
 
 def weighted_sum(
@@ -38,6 +39,9 @@ class Fusion(Scorer):
     In the mode `ranking`, that sum is then lowered until the clip's best score is the leader's
     best. So the others help to choose among the voices, and cannot raise a stranger's score. A pair
     in a trial list has no rivals, and gets the leader's score.
+
+    With `short_weights`, the weights move from those to `weights` as the clip's speech grows from
+    0.6 to 1.2 s. `telephone_weights` replace both in the telephone band.
     """
 
     weights: Annotated[tuple[float, ...], setting("One for each branch; none gives the mean")] = ()
@@ -45,20 +49,34 @@ class Fusion(Scorer):
     gate_opens: Annotated[
         float, setting("The last branch's cosine at which the others start to count", -1, 1)
     ] = 0.35
+    short_weights: Annotated[tuple[float, ...], setting("For a clip of a word or less")] = ()
+    telephone_weights: Annotated[tuple[float, ...], setting("For the telephone band")] = ()
 
     def apply(self, state: None, scores: Scores) -> Scores:
-        branches = len(scores.values)
-        if self.weights and len(self.weights) != branches:
-            raise InputError(f"fusion has {len(self.weights)} weights for {branches} branches")
-        weights = jnp.array(self.weights or [1 / branches] * branches)
-        if self.mode == "sum":
+        weights = _checked(self.weights, len(scores.values))
+        if self.mode == "sum" and not (self.short_weights or self.telephone_weights):
             return weighted_sum(scores, weights)
-        others, leader = scores.values[:-1], weights[-1] * scores.values[-1]
-        support = jnp.sum(weights[:-1, None, None] * jnp.maximum(others, 0), 0)
+        terms = self._by_trial(weights, scores) * scores.values
+        if self.mode == "sum":
+            return scores.with_values(terms.sum(0)[None])
+        leader, support = terms[-1], jnp.maximum(terms[:-1], 0).sum(0)
         fused = leader + self._gate(scores) * support
         if self.mode == "ranking":
             fused = levelled(fused, leader, scores.valid) if scores.has_all_voices else leader
         return scores.with_values(fused[None])
+
+    def _by_trial(
+        self, weights: Float[Array, " branches"], scores: Scores
+    ) -> Float[Array, "branches #clips #voices"]:
+        branches, weights = len(weights), weights[:, None, None]
+        if self.short_weights:
+            short = _checked(self.short_weights, branches)[:, None, None]
+            share = (scores.clip_seconds[:, None] - SHORT_SECONDS) / (LONG_SECONDS - SHORT_SECONDS)
+            weights = short + (weights - short) * jnp.clip(share, 0, 1)
+        if self.telephone_weights:
+            telephone = _checked(self.telephone_weights, branches)[:, None, None]
+            weights = jnp.where(scores.voice_qualities["telephone"] > 0, telephone, weights)
+        return weights
 
     def _gate(self, scores: Scores) -> Float[Array, "clips voices"]:
         """From 0 to 1. Short speech lowers a cosine without any mismatch, so that is undone."""
@@ -66,6 +84,12 @@ class Fusion(Scorer):
             scores.voice_seconds
         )
         return jnp.clip((scores.values[-1] / reliability - self.gate_opens) / GATE_WIDTH, 0, 1)
+
+
+def _checked(weights: tuple[float, ...], branches: int) -> Float[Array, " branches"]:
+    if weights and len(weights) != branches:
+        raise InputError(f"fusion has {len(weights)} weights for {branches} branches")
+    return jnp.array(weights or [1 / branches] * branches, float)
 
 
 def _reliability(seconds: Float[Array, " items"]) -> Float[Array, " items"]:

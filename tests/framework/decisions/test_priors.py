@@ -8,6 +8,7 @@ import pytest
 import fewvox
 from fewvox import Background, Band, PluginError
 from fewvox.decisions.prior import find_prior
+from recipes import SUPERVECTOR_ALONE
 from toy_network import save_toy
 
 RELEASED = Path(__file__).parents[2] / "released/1"
@@ -32,9 +33,14 @@ def test_the_name_the_detector_and_the_networks_place_do_not_matter(shared, tmp_
     assert prior_of("voice-neural", settings) == prior_of("voice-neural") is not None
 
 
-def test_the_first_releases_fusion_has_its_own(monkeypatch):
+def test_the_first_releases_recipes_have_their_own(monkeypatch):
     monkeypatch.delenv("FEWVOX_NETWORK", raising=False)
     assert prior_of("voice-neural", OLD_FUSION) not in (None, prior_of("voice-neural"))
+    assert prior_of("voice", SUPERVECTOR_ALONE) not in (None, prior_of("voice"))
+    branches = fewvox.load_recipe("phrase").table["branches"]
+    first = {"branches": {name: branches[name] for name in ("supervector", "frames")}}
+    first["scorers.fusion.weights"] = [0.25, 0.75]
+    assert prior_of("phrase", first) not in (None, prior_of("phrase"))
 
 
 def test_other_settings_networks_and_backgrounds_have_none(tmp_path):

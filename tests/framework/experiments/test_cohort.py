@@ -35,7 +35,7 @@ def test_t_norm_is_that_of_the_shipped_model_s_own_scores(enrol, test, normalise
 
 def test_size_counts_a_projection_that_is_stored_as_integers(normalised):
     assert normalised.shared_parameters > 600 * 4008
-    assert normalised.to_dict()["parameters_per_voice"] == 601
+    assert normalised.to_dict()["parameters_per_voice"] == 601 + 160
 
 
 def test_a_trained_file_holds_the_cohort_and_knows_its_speakers(enrol, test, normalised, tmp_path):

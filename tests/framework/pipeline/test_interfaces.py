@@ -172,7 +172,9 @@ def test_a_model_with_no_embedding_says_so_and_voice_has_one():
     with pytest.raises(InputError, match="several embeddings; name one"):
         next(fewvox.extract_embeddings("voice-neural", TESTS))
     recipe = fewvox.load_recipe("voice")
-    vectors = [vector for _, vector in fewvox.extract_embeddings(recipe, TESTS)]
+    vectors = [
+        vector for _, vector in fewvox.extract_embeddings(recipe, TESTS, branch="supervector")
+    ]
     enrolled = Recogniser.train(recipe, Corpus(TESTS)).voices
     np.testing.assert_allclose(
         vectors, [voice.states[0].direction for voice in enrolled], atol=1e-5

@@ -1,7 +1,7 @@
 """What scorers are told of the clips, or of the voices, besides the trials' scores."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -21,6 +21,8 @@ class Side(NamedTuple):
     def of(cls, items: Sequence[Utterance | Voice], cohort: Any = None) -> Self:
         """`cohort` is the values and the mask of their scores against the cohort."""
         qualities = {name: np.array([i.qualities[name] for i in items], "f") for name in CLEAN}
+        if items and isinstance(items[0], Voice):
+            qualities["telephone"] = np.array([cast(Voice, i).telephone for i in items], "f")
         seconds = np.array([item.seconds for item in items], "f")
         return cls(seconds, qualities, cohort and CohortScores(*cohort))
 
