@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import fewvox
+from fewvox.core.pytrees import freeze
 from fewvox.execution.batching import AcceleratorBatching
 from fewvox.execution.compiled import Compiled, computing
 from fewvox.execution.context import changed
@@ -63,7 +64,8 @@ def test_every_program_of_a_recipe_lowers_for_cuda_and_tpu(name, monkeypatch, tm
 
     @computing()
     def export(function, *arguments):
-        exported = jax.export.export(function.jitted, platforms=["cuda", "tpu"])(*arguments)
+        exporter = jax.export.export(function.jitted, platforms=["cuda", "tpu"])
+        exported = exporter(*freeze(arguments))
         lowered.update(
             getattr(f, "__name__", "") for f in (function._function, *function._settings)
         )

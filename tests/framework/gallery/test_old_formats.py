@@ -63,11 +63,14 @@ def test_a_gallery_answers_as_it_did_and_can_be_changed(copy_of, name, version):
 
 @pytest.mark.parametrize("version", VERSIONS)
 @pytest.mark.parametrize("name", ["phrase", "cohort"])
-def test_a_background_file_still_makes_the_same_gallery(tmp_path, name, version):
+def test_a_background_file_still_makes_the_same_gallery(copy_of, tmp_path, name, version):
     takes, options = stored.galleries(RELEASED / str(version))[name]
     gallery = Gallery(tmp_path / "g")
-    gallery.enrol(takes, **options)
+    gallery.enrol(takes, recipe=copy_of(name, version).recipe, background=options["background"])
     assert_alike(answers(gallery, name), recorded(name, version))
+    # It also serves the recipe of that name as it is today.
+    gallery.refit(**options)
+    assert len(answers(gallery, name)) == len(recorded(name, version))
 
 
 def test_a_cohort_of_format_1_is_not_taken_for_another_augmentation():
