@@ -56,6 +56,12 @@ def test_settings_reach_the_branches_and_scorers_that_they_name(recipe_file):
     assert (recipe.scorers[0].top, recipe.scorers[1].weights) == (7, (1.0, 2.0))
 
 
+def test_a_setting_reaches_a_plugin_that_an_earlier_one_gave_by_name():
+    settings = ['branches={a = {feature = "mfcc", model = "vq"}}', 'scorers=["as-norm"]']
+    recipe = load_recipe("voice", [*settings, "model.codewords=4", "scorers.as-norm.top=7"])
+    assert (recipe.branches[0].model.codewords, recipe.scorers[0].top) == (4, 7)
+
+
 def test_a_setting_may_name_one_of_several_recipes():
     recipes = load_recipes(["hmvqm", "dhmm"], {"model.states": 7, "dhmm.model.symbols": 64})
     hmvqm, dhmm = (recipe.branches[0].model for recipe in recipes)

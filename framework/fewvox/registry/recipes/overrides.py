@@ -32,7 +32,7 @@ def override(table: Table, key: str, value: Any, registry: Registry) -> Table:
     branch that has the setting. A scorer is `scorers.NAME` or `scorers.POSITION`, and so is a
     transform under `transforms`.
     """
-    table = deepcopy(table)
+    table = _spelt_out(table)
     path = key.removeprefix(f"{table.get('name')}.").removeprefix("branches.").split(".")
     branches, owners = table.get("branches", {}), [table]
     if path[0] in branches and path[1:]:
@@ -45,6 +45,20 @@ def override(table: Table, key: str, value: Any, registry: Registry) -> Table:
     for owner in owners:
         _assign(owner, path, value, key)
     return table
+
+
+def _spelt_out(node: Any, key: str = "") -> Any:
+    """A copy in which each plugin that an earlier setting gave by its bare name has a table."""
+    match node:
+        case str() if key in ("feature", "transforms", "model", "scorers"):
+            return {"name": node}
+        case list():
+            return [_spelt_out(item, key) for item in node]
+        case dict():
+            # A plugin's own settings are its business, whatever their names.
+            is_plugin = isinstance(node.get("name"), str) and key
+            return deepcopy(node) if is_plugin else {k: _spelt_out(v, k) for k, v in node.items()}
+    return node
 
 
 def _has(branch: Table, path: list[str], value: Any, registry: Registry) -> bool:
