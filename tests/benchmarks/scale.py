@@ -37,7 +37,8 @@ def copies(rows, times):
             yield link, *rest
 
 
-def evaluate(label, recipe, enrol, test, repeats=2):
+def evaluate(label, recipe, enrol, test, repeats=1):
+    """The last of the runs. A recipe's first job is run twice, to compile its programs."""
     command = *FEWVOX, "evaluate", recipe, "--enrol", enrol, "--test", test, "--json"
     run = [timed_process(*command) for _ in range(repeats)][-1]
     row(label, f"`{recipe}`", run.seconds, round(run.megabytes))
@@ -48,7 +49,7 @@ def growth():
     for times in (1, 10, 30):
         test = write("copies.csv", copies(rows_of(TEST), times))
         for recipe in ("voice", "gmm-fixed"):
-            evaluate(f"{725 * times:,}", recipe, ENROL, test)
+            evaluate(f"{725 * times:,}", recipe, ENROL, test, repeats=2 if times == 1 else 1)
 
 
 def long_clips():
@@ -62,7 +63,7 @@ def long_clips():
     alone = write("alone.csv", [("three-hours.wav", "121", "", "")])
     enrolled = write("enrolled.csv", [*rows_of(ENROL), ("three-hours.wav", "121", "", "")])
     for recipe in ("voice", "gmm-fixed"):
-        evaluate("725 clips and one of ten minutes", recipe, ENROL, among)
+        evaluate("725 clips and one of ten minutes", recipe, ENROL, among, repeats=2)
         evaluate("a test of three hours", recipe, ENROL, alone)
         evaluate("an enrolment of three hours", recipe, enrolled, TEST)
 
@@ -93,7 +94,7 @@ def million():
     header("Input", "Recipe", "Process, s", "Peak, MiB")
     clips = [(path, speaker, start, start + 1) for path, speaker, start, _ in rows_of(TEST)]
     test = write("million.csv", islice(cycle(clips), 1_000_000))
-    evaluate("a million rows of one second", "voice", ENROL, test, repeats=1)
+    evaluate("a million rows of one second", "gmm-fixed", ENROL, test)
 
 
 def trials():

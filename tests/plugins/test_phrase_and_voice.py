@@ -93,7 +93,7 @@ def test_a_score_does_not_depend_on_who_else_is_enrolled(shared):
 def test_the_fusion_follows_the_band_of_the_trial_and_not_of_one_take():
     takes, test = speech_clips(1, 3, seconds=2), speech_clips(1, [5], seconds=2)
     narrow = altered([takes[0], *test], lambda samples: soxr.resample(samples, RATE, 8000), 8000)
-    recipe = load_recipe("voice", ["detector=energy", "scorers.fusion.telephone_weights=[0,0]"])
+    recipe = load_recipe("voice", ["detector=energy", "scorers.fusion.telephone_gains=[0,0]"])
     recogniser = Recogniser.train(recipe, Corpus([narrow.clips[0], *takes[1:]]))
     wide, on_telephone = recogniser.score(Corpus([*test, narrow.clips[1]]))[:, 0]
     assert wide > 0.1

@@ -6,6 +6,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 from fewvox import CohortScores, InputError, Scores
+from fewvox.pipeline.scoring.chain import apply_step
 from fewvox_plugins.scorers.calibration import Calibration
 from fewvox_plugins.scorers.fusion import Fusion
 from fewvox_plugins.scorers.normalisation import AdaptiveSNorm, SNorm, Standardise, TNorm, ZNorm
@@ -55,7 +56,9 @@ def test_standardising_ignores_invalid_pairs(scores):
 
 
 def test_fusion_weighs_the_cohorts_scores_too(scores):
-    fused = Fusion((0.7, 0.3)).apply(None, scores)
+    square = np.ones((2, COHORT, COHORT)), np.ones((COHORT, COHORT), bool)
+    within = Scores(*square, np.ones(COHORT), np.ones(COHORT))
+    fused, _ = apply_step(Fusion((0.7, 0.3)), None, scores, within)
     for found, before in [(fused, scores), (fused.clip_cohort, scores.clip_cohort)]:
         expected = 0.7 * before.values[:1] + 0.3 * before.values[1:]
         np.testing.assert_allclose(found.values, expected, rtol=1e-6)
@@ -66,20 +69,20 @@ def test_fusion_weighs_the_cohorts_scores_too(scores):
 def test_fusion_moves_from_the_short_weights_as_a_clip_grows():
     values = np.random.default_rng(0).normal(size=(2, 4, 3)).astype("f")
     block = Scores(values, np.ones((4, 3), bool), np.array([0.2, 0.6, 0.9, 5]), np.ones(3))
-    fused = Fusion((0.4, 0.6), short_weights=(1, 0)).apply(None, jax.device_put(block))
+    fused = Fusion((0.4, 0.6), short_gains=(2.5, 0)).apply(None, jax.device_put(block))
     share = np.array([0, 0, 0.3, 0.6])[:, None]
     expected = (1 - share) * values[0] + share * values[1]
     np.testing.assert_allclose(fused.values[0], expected, atol=1e-6)
-    with pytest.raises(InputError, match="1 weights for 2 branches"):
-        Fusion(short_weights=(1.0,)).apply(None, block)
+    with pytest.raises(InputError, match="1 short_gains for 2 branches"):
+        Fusion(short_gains=(1.0,)).apply(None, block)
 
 
-def test_fusion_takes_the_telephone_weights_in_that_band():
-    values, sides = np.random.default_rng(0).normal(size=(2, 2, 2)), {"telephone": np.arange(2.0)}
-    block = Scores(values, np.ones((2, 2), bool), np.ones(2), np.ones(2), voice_qualities=sides)
-    fused = Fusion((0, 1), telephone_weights=(1, 0)).apply(None, jax.device_put(block))
-    expected = np.where([False, True], values[0], values[1])
-    np.testing.assert_allclose(fused.values[0], expected, atol=1e-6)
+@pytest.mark.parametrize(("telephone", "weights"), [(False, [0.4, 0.6]), (True, [0.8, 0])])
+def test_fusion_takes_the_telephone_gains_in_that_band(telephone, weights):
+    values, seconds = np.random.default_rng(0).normal(size=(2, 2, 2)), np.full(2, 3.0)
+    block = Scores(values, np.ones((2, 2), bool), seconds, seconds, in_telephone_band=telephone)
+    fused = Fusion((0.4, 0.6), telephone_gains=(2, 0)).apply(None, jax.device_put(block))
+    np.testing.assert_allclose(fused.values[0], np.tensordot(weights, values, 1), atol=1e-6)
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning:sklearn")

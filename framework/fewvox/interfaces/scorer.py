@@ -40,11 +40,12 @@ class Scores(eqx.Module):
     """Quality measures of each clip, for calibration: `snr_db`, the speech level above the noise
     floor; `clipped`, the share of samples at full scale; and `narrowband`, 1 or 0."""
     voice_qualities: dict[str, Float[Array, " voices"]] = eqx.field(default_factory=dict)
-    """The same for each voice: the mean over its takes, weighted by their seconds of speech.
-    Besides those, `telephone` is 1 if these trials are scored in the telephone band."""
+    """The same for each voice: the mean over its takes, weighted by their seconds of speech."""
     has_all_voices: bool = eqx.field(default=False, static=True)
     """True if the task is to choose among these voices. False for a trial list, for the cohort's
     scores and in `fit`."""
+    in_telephone_band: bool = eqx.field(default=False, static=True)
+    """True if these trials are scored in the telephone band, since a side of each is narrowband."""
 
     def with_values(self, values: Float[Array, "other clips voices"]) -> Self:
         """The same trials with new scores."""
@@ -52,7 +53,7 @@ class Scores(eqx.Module):
 
     def map(self, transform: Callable[[Array], Array]) -> Self:
         """Applies one function of `[branches, rows, columns]` arrays to the trials' scores and to
-        the cohort's, as a fusion must."""
+        the cohort's."""
         clip_cohort, voice_cohort = (
             side and replace(side, values=transform(side.values))
             for side in (self.clip_cohort, self.voice_cohort)

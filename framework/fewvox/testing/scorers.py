@@ -138,10 +138,10 @@ class ScorerSuite(Suite):
                 "snr_db": 40 * snr_db,
                 "clipped": clipped / 10,
                 "narrowband": narrowband.round(),
-                "telephone": np.zeros_like(narrowband),
             }
             in_cohort = real.any(1, keepdims=True) & (np.arange(COHORT) % 8 > 0)
             cohort = CohortScores(*drawn(in_cohort)) if self.scorer.needs_cohort else None
             return Side(1 + 8 * seconds, qualities, cohort)
 
-        return as_scores(drawn(valid, mean=2.0 * TARGETS)[0], valid, side(valid), side(valid.T))
+        values = drawn(valid, mean=2.0 * TARGETS)[0]
+        return as_scores(values, valid, side(valid), side(valid.T), in_telephone_band=False)

@@ -7,7 +7,6 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
 from fewvox import Scorer, Scores, compiled, setting, stored_as
-from fewvox_plugins.scorers.fusion import weighted_sum
 
 STEPS = 100
 RIDGE = 1e-4
@@ -29,7 +28,8 @@ class Calibration(Scorer):
         return compiled(_regress, self.prior)(scores.values, scores.valid, targets)
 
     def apply(self, state: Line, scores: Scores) -> Scores:
-        return weighted_sum(scores, state.weights, state.offset)
+        weights = state.weights[:, None, None]
+        return scores.map(lambda values: jnp.sum(weights * values, 0)[None] + state.offset)
 
 
 def _regress(prior: float, values: Array, valid: Array, targets: Array) -> Line:

@@ -12,13 +12,6 @@ HALF_RELIABLE_SECONDS = 1.0
 SHORT_SECONDS, LONG_SECONDS = 0.6, 1.2
 
 
-def weighted_sum(
-    scores: Scores, weights: Float[Array, " branches"], offset: Array | float = 0
-) -> Scores:
-    """One branch from many, for the cohort's scores too."""
-    return scores.map(lambda values: jnp.sum(weights[:, None, None] * values, 0)[None] + offset)
-
-
 def levelled(
     fused: Float[Array, "clips voices"],
     leader: Float[Array, "clips voices"],
@@ -40,8 +33,8 @@ class Fusion(Scorer):
     best. So the others help to choose among the voices, and cannot raise a stranger's score. A pair
     in a trial list has no rivals, and gets the leader's score.
 
-    With `short_weights`, the weights move from those to `weights` as the clip's speech grows from
-    0.6 to 1.2 s. `telephone_weights` replace both in the telephone band.
+    The weights are multiplied by `short_gains` for a clip with 0.6 s of speech or less, and by less
+    and less up to 1.2 s. In the telephone band, they are multiplied by `telephone_gains` instead.
     """
 
     weights: Annotated[tuple[float, ...], setting("One for each branch; none gives the mean")] = ()
@@ -49,14 +42,15 @@ class Fusion(Scorer):
     gate_opens: Annotated[
         float, setting("The last branch's cosine at which the others start to count", -1, 1)
     ] = 0.35
-    short_weights: Annotated[tuple[float, ...], setting("For a clip of a word or less")] = ()
-    telephone_weights: Annotated[tuple[float, ...], setting("For the telephone band")] = ()
+    short_gains: Annotated[
+        tuple[float, ...], setting("The weights' factors for a clip of a word or less")
+    ] = ()
+    telephone_gains: Annotated[
+        tuple[float, ...], setting("The weights' factors in the telephone band")
+    ] = ()
 
     def apply(self, state: None, scores: Scores) -> Scores:
-        weights = _checked(self.weights, len(scores.values))
-        if self.mode == "sum" and not (self.short_weights or self.telephone_weights):
-            return weighted_sum(scores, weights)
-        terms = self._by_trial(weights, scores) * scores.values
+        terms = self._weights(scores) * scores.values
         if self.mode == "sum":
             return scores.with_values(terms.sum(0)[None])
         leader, support = terms[-1], jnp.maximum(terms[:-1], 0).sum(0)
@@ -65,18 +59,21 @@ class Fusion(Scorer):
             fused = levelled(fused, leader, scores.valid) if scores.has_all_voices else leader
         return scores.with_values(fused[None])
 
-    def _by_trial(
-        self, weights: Float[Array, " branches"], scores: Scores
-    ) -> Float[Array, "branches #clips #voices"]:
-        branches, weights = len(weights), weights[:, None, None]
-        if self.short_weights:
-            short = _checked(self.short_weights, branches)[:, None, None]
-            share = (scores.clip_seconds[:, None] - SHORT_SECONDS) / (LONG_SECONDS - SHORT_SECONDS)
-            weights = short + (weights - short) * jnp.clip(share, 0, 1)
-        if self.telephone_weights:
-            telephone = _checked(self.telephone_weights, branches)[:, None, None]
-            weights = jnp.where(scores.voice_qualities["telephone"] > 0, telephone, weights)
-        return weights
+    def _weights(self, scores: Scores) -> Float[Array, "branches #clips 1"]:
+        branches = len(scores.values)
+
+        def by_branch(name: str, default: float) -> Array:
+            values = getattr(self, name) or [default] * branches
+            if len(values) != branches:
+                raise InputError(f"fusion has {len(values)} {name} for {branches} branches")
+            return jnp.array(values, float)[:, None, None]
+
+        weights = by_branch("weights", 1 / branches)
+        short, telephone = by_branch("short_gains", 1), by_branch("telephone_gains", 1)
+        if scores.in_telephone_band and self.telephone_gains:
+            return weights * telephone
+        share = (scores.clip_seconds[:, None] - SHORT_SECONDS) / (LONG_SECONDS - SHORT_SECONDS)
+        return weights * (short + (1 - short) * jnp.clip(share, 0, 1))
 
     def _gate(self, scores: Scores) -> Float[Array, "clips voices"]:
         """From 0 to 1. Short speech lowers a cosine without any mismatch, so that is undone."""
@@ -84,12 +81,6 @@ class Fusion(Scorer):
             scores.voice_seconds
         )
         return jnp.clip((scores.values[-1] / reliability - self.gate_opens) / GATE_WIDTH, 0, 1)
-
-
-def _checked(weights: tuple[float, ...], branches: int) -> Float[Array, " branches"]:
-    if weights and len(weights) != branches:
-        raise InputError(f"fusion has {len(weights)} weights for {branches} branches")
-    return jnp.array(weights or [1 / branches] * branches, float)
 
 
 def _reliability(seconds: Float[Array, " items"]) -> Float[Array, " items"]:

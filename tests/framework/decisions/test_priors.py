@@ -8,7 +8,6 @@ import pytest
 import fewvox
 from fewvox import Background, Band, PluginError
 from fewvox.decisions.prior import find_prior
-from recipes import SUPERVECTOR_ALONE
 from toy_network import save_toy
 
 RELEASED = Path(__file__).parents[2] / "released/1"
@@ -36,7 +35,8 @@ def test_the_name_the_detector_and_the_networks_place_do_not_matter(shared, tmp_
 def test_the_first_releases_recipes_have_their_own(monkeypatch):
     monkeypatch.delenv("FEWVOX_NETWORK", raising=False)
     assert prior_of("voice-neural", OLD_FUSION) not in (None, prior_of("voice-neural"))
-    assert prior_of("voice", SUPERVECTOR_ALONE) not in (None, prior_of("voice"))
+    alone = {"branches": {"supervector": {"feature": "timbre", "model": "supervector"}}}
+    assert prior_of("voice", alone | {"scorers": []}) not in (None, prior_of("voice"))
     branches = fewvox.load_recipe("phrase").table["branches"]
     first = {"branches": {name: branches[name] for name in ("supervector", "frames")}}
     first["scorers.fusion.weights"] = [0.25, 0.75]

@@ -11,7 +11,6 @@ import fewvox
 from fewvox import FewvoxWarning
 from fewvox.experiments import caveats
 from fewvox.synthetic import speech_clips
-from recipes import SUPERVECTOR_ALONE
 
 SMALL = {"model.mixtures": 8}
 OTHERS = speech_clips(range(20, 26), 2, seconds=1.5)
@@ -120,11 +119,10 @@ def test_strangers_stay_out_when_the_enrolled_are_in_the_background(shared):
         fewvox.read_clips(read / "test-2s.csv")[::10],
         strangers=read / "strangers-2s.csv",
         background=background + fewvox.read_clips(read / "background.csv")[:10],
-        settings=SUPERVECTOR_ALONE
-        | {"detector": "energy", "augmentation.speeds": [0.9, 1, 1.1], "model.sounds": 8},
+        settings={"detector": "energy", "augmentation.speeds": [0.9, 1, 1.1], "model.sounds": 8},
     )
     assert result.open_set.strangers_named < 0.15
-    assert result.open_set.accepted_and_right > 0.35
+    assert result.open_set.accepted_and_right > 0.4
 
 
 def test_a_background_that_a_recipe_ignores_is_mentioned(enrol, test):

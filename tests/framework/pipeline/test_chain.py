@@ -12,7 +12,6 @@ from fewvox import CohortScores, Corpus, InputError, Recogniser, Scores
 from fewvox.pipeline.scoring.chain import apply_chain
 from fewvox.synthetic import speech_clips
 from fewvox_plugins.scorers.normalisation import TNorm, ZNorm
-from recipes import SUPERVECTOR_ALONE
 
 CLIPS, VOICES, COHORT = 5, 4, 9
 
@@ -114,8 +113,7 @@ def test_calibration_holds_on_new_speakers(shared):
         read / "enrol-10s.csv",
         fewvox.read_clips(read / "test-2s.csv")[::5],
         background=fewvox.read_clips(read / "background.csv")[:60],
-        settings=SUPERVECTOR_ALONE
-        | {
+        settings={
             "scorers": ["calibration"],
             "detector": "energy",
             "augmentation.speeds": [1.0],

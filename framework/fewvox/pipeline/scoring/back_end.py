@@ -29,6 +29,7 @@ class BackEnd:
     def __init__(self, recipe: Recipe, learnt: Learnt, voices: Sequence[Voice]) -> None:
         self.scorers, self.states = recipe.scorers, learnt.branches
         self._enrolled, self._count = voices, len(voices)
+        self._telephone = all(voice.telephone for voice in voices)
         self._raw, self._cohort = RawScorer(recipe, self.states, voices), None
         self._voices, self._cohort_size = Side.of(voices), 0
         self.within_cohort: Scores | None = None
@@ -40,7 +41,7 @@ class BackEnd:
                 values, valid = self._cohort.score(cohort.clips)
                 valid &= ~same_speaker(cohort.clips, cohort.voices)
                 sides = Side.of(cohort.clips), Side.of(cohort.voices)
-                self.within_cohort = as_scores(values, valid, *sides)
+                self.within_cohort = as_scores(values, valid, *sides, self._telephone)
         self._width = power_of_two(len(voices), least=8)
         self._shared = Resident(
             (learnt.scorers, self.within_cohort, self._voices.padded(self._width))
@@ -48,7 +49,8 @@ class BackEnd:
 
     def raw(self, clips: Sequence[Utterance]) -> Scores:
         """What the first scorer receives, as NumPy arrays."""
-        return as_scores(*self._raw.score(clips), self._side_of(clips), self._voices)
+        values, valid = self._raw.score(clips)
+        return as_scores(values, valid, self._side_of(clips), self._voices, self._telephone)
 
     def score(self, clips: Sequence[Utterance], as_strangers: bool = False) -> np.ndarray:
         """Clips × voices, with minus infinity where a pair is not a trial. Clips that are scored
@@ -109,7 +111,8 @@ class BackEnd:
     def _chain(self, values: np.ndarray, valid: np.ndarray, clips: Side) -> np.ndarray:
         """The scorers on clips × all voices, a block of rows at a time."""
         height = current_batching().chain_rows(len(valid), self._width)
-        clips, chain = clips.padded(round_up(len(valid), height)), compiled(_final, self.scorers)
+        clips = clips.padded(round_up(len(valid), height))
+        chain = compiled(_final, self.scorers, self._telephone)
         blocks = []
         for start in range(0, len(valid), height):
             rows = slice(start, start + height)
@@ -126,7 +129,8 @@ class BackEnd:
         widest = max(int(np.bincount(rows).max()), 2 * math.isqrt(batching.chain_scores))
         width = min(power_of_two(widest), self._width)
         height = batching.chain_rows(len(clips.seconds), width)
-        clips, chain = clips.padded(len(clips.seconds) + height), compiled(_final, self.scorers)
+        clips = clips.padded(len(clips.seconds) + height)
+        chain = compiled(_final, self.scorers, self._telephone)
         scores = np.empty(len(rows), np.float32)
         for pairs in _sparse_blocks(rows, voices, height, width):
             first = rows[pairs.start]
@@ -176,9 +180,16 @@ def _sparse_blocks(
 
 
 def _final(
-    scorers: tuple[Scorer, ...], shared: tuple, values: Any, valid: Any, clips: Side, columns: Any
+    scorers: tuple[Scorer, ...],
+    telephone: bool,
+    shared: tuple,
+    values: Any,
+    valid: Any,
+    clips: Side,
+    columns: Any,
 ) -> jax.Array:
     states, within_cohort, voices = shared
-    scores = as_scores(values, valid, clips, voices if columns is None else voices.take(columns))
+    voices = voices if columns is None else voices.take(columns)
+    scores = as_scores(values, valid, clips, voices, telephone)
     scores = replace(scores, has_all_voices=columns is None)
     return apply_chain(scorers, states, scores, within_cohort).values.mean(0)

@@ -6,7 +6,7 @@ from typing import Any
 
 from fewvox.interfaces.plugin import calling
 from fewvox.interfaces.scorer import CohortScores, Scorer, Scores
-from fewvox.pipeline.scoring.sides import as_scores, sides_of
+from fewvox.pipeline.scoring.sides import Side, as_scores, sides_of
 
 
 def needs_cohort(scorers: Sequence[Scorer]) -> bool:
@@ -47,8 +47,9 @@ def apply_step(
     cohort_clips = cohort_clips._replace(cohort=_by_clip(within))
     cohort_voices = cohort_voices._replace(cohort=_by_voice(within))
 
-    def apply(*block: Any) -> Scores:
-        return _apply(scorer, state, as_scores(*block))
+    def apply(values: Any, valid: Any, rows: Side, columns: Side) -> Scores:
+        block = as_scores(values, valid, rows, columns, scores.in_telephone_band)
+        return _apply(scorer, state, block)
 
     if result.clip_cohort is clips.cohort or not result.clip_cohort:
         changed = apply(clips.cohort.values, clips.cohort.valid, clips, cohort_voices)

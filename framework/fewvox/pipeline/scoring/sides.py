@@ -1,7 +1,7 @@
 """What scorers are told of the clips, or of the voices, besides the trials' scores."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self, cast
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -21,8 +21,6 @@ class Side(NamedTuple):
     def of(cls, items: Sequence[Utterance | Voice], cohort: Any = None) -> Self:
         """`cohort` is the values and the mask of their scores against the cohort."""
         qualities = {name: np.array([i.qualities[name] for i in items], "f") for name in CLEAN}
-        if items and isinstance(items[0], Voice):
-            qualities["telephone"] = np.array([cast(Voice, i).telephone for i in items], "f")
         seconds = np.array([item.seconds for item in items], "f")
         return cls(seconds, qualities, cohort and CohortScores(*cohort))
 
@@ -42,10 +40,13 @@ class Side(NamedTuple):
         return type(self)(change(self.seconds, 0), qualities, cohort)
 
 
-def as_scores(values: Any, valid: Any, clips: Side, voices: Side) -> Scores:
+def as_scores(
+    values: Any, valid: Any, clips: Side, voices: Side, in_telephone_band: bool
+) -> Scores:
     """A block of trials, as a scorer receives it."""
     sides = clips.seconds, voices.seconds, clips.cohort, voices.cohort
-    return Scores(values, valid, *sides, clips.qualities, voices.qualities)
+    qualities = clips.qualities, voices.qualities
+    return Scores(values, valid, *sides, *qualities, in_telephone_band=in_telephone_band)
 
 
 def sides_of(scores: Scores) -> tuple[Side, Side]:
