@@ -12,7 +12,6 @@ from harness import FEWVOX, SPEECH, header, row, run_chosen, seconds_of, timed_p
 
 import fewvox
 from fewvox import measures
-from fewvox.audio import load_audio
 
 ENROL, TEST = SPEECH / "read/enrol-10s.csv", SPEECH / "read/test-2s.csv"
 
@@ -74,7 +73,9 @@ def crowd(speakers=10_000):
     paths = [path for path in paths if soundfile.info(path).duration > 9]
     starts = np.linspace(0, 6, speakers // len(paths) + 2).round(2)
     pieces = [fewvox.Clip("", path, start=at, end=at + 3) for path in paths for at in starts]
-    spoken = [pieces[n] for n, audio in load_audio(pieces, 16000) if not isinstance(audio, str)]
+    corpus = fewvox.Corpus(pieces, fewvox.load_recipe("voice").detector)
+    corpus.analyse()
+    spoken = [clip for clip, facts in zip(pieces, corpus.facts, strict=True) if facts]
     spans = sorted((clip.path, clip.start, clip.end) for clip in spoken)[:speakers]
     write("crowd.csv", [(path, f"s{n}", *span) for n, (path, *span) in enumerate(spans)])
     enrolling = timed_process(
