@@ -17,6 +17,7 @@ from fewvox.core.interrupts import interruptible
 from fewvox_cli.commands import (
     catalogue,
     demo,
+    diarization,
     experiments,
     gallery,
     preparation,
@@ -52,6 +53,8 @@ app.command(rich_help_panel=GALLERIES)(recognition.enrol)
 app.command("enroll", hidden=True)(recognition.enrol)
 app.command(rich_help_panel=GALLERIES)(recognition.identify)
 app.command(rich_help_panel=GALLERIES)(recognition.verify)
+app.command(rich_help_panel=GALLERIES)(diarization.diarize)
+app.command("diarise", hidden=True)(diarization.diarize)
 app.add_typer(gallery.app, name="gallery", rich_help_panel=GALLERIES)
 app.add_typer(catalogue.plugins_app, name="plugins", rich_help_panel=PARTS)
 app.command(rich_help_panel=PARTS)(catalogue.recipes)

@@ -48,6 +48,10 @@ Scorers = Annotated[
     list[str] | None,
     Option("--scorer", metavar="NAME", help="Add a scorer, such as as-norm, after the recipe's."),
 ]
+Channel = Annotated[int | None, Option(help="One channel, counted from 0; by default their mix.")]
+FalseAlarms = Annotated[
+    float, Option(metavar="RATE", help="The share of strangers' clips that may be accepted.")
+]
 BranchName = Annotated[str | None, Option(help="The branch to use, if the recipe has several.")]
 Reports = Annotated[
     list[Path] | None,

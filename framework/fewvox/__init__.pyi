@@ -12,12 +12,14 @@ from .core.errors import InputError as InputError
 from .core.errors import NoSpeechError as NoSpeechError
 from .core.errors import PluginError as PluginError
 from .core.files import atomic_write as atomic_write
+from .core.spans import marked_runs as marked_runs
 from .core.tags import stored_as as stored_as
 from .core.weights import file_digest as file_digest
 from .core.weights import load_weights as load_weights
 from .core.weights import save_weights as save_weights
 from .decisions.judge import Judge as Judge
 from .decisions.judge import NoThresholdError as NoThresholdError
+from .diarization.posteriors import speaker_posteriors as speaker_posteriors
 from .execution.compiled import compiled as compiled
 from .execution.progress import progress_bar as progress_bar
 from .execution.running import running as running
@@ -30,6 +32,7 @@ from .experiments.mixture_search import fit_mixtures as fit_mixtures
 from .experiments.results import Result as Result
 from .experiments.sweeps import sweep as sweep
 from .gallery.gallery import Gallery as Gallery
+from .interfaces.clusterer import Clusterer as Clusterer
 from .interfaces.detector import Detector as Detector
 from .interfaces.detector import EnergyDetector as EnergyDetector
 from .interfaces.feature import Feature as Feature
@@ -44,9 +47,12 @@ from .interfaces.plugin import setting as setting
 from .interfaces.scorer import CohortScores as CohortScores
 from .interfaces.scorer import Scorer as Scorer
 from .interfaces.scorer import Scores as Scores
+from .interfaces.segments import Segments as Segments
 from .interfaces.training import Batch as Batch
 from .interfaces.training import Batches as Batches
 from .interfaces.transform import Transform as Transform
+from .meetings.diarize import diarize as diarize
+from .meetings.results import Diarization as Diarization
 from .pipeline.features.archives import save_embeddings as save_embeddings
 from .pipeline.features.archives import save_frames as save_frames
 from .pipeline.features.corpus import Corpus as Corpus

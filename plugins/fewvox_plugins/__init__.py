@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from fewvox import (
+    Clusterer,
     Detector,
     EnergyDetector,
     Feature,
@@ -12,6 +13,9 @@ from fewvox import (
     Transform,
     hookimpl,
 )
+from fewvox_plugins.clusterers.agglomerative import Agglomerative
+from fewvox_plugins.clusterers.spectral import Spectral
+from fewvox_plugins.clusterers.vbx import Vbx
 from fewvox_plugins.detectors.neural import NeuralDetector
 from fewvox_plugins.features.fft_cepstra import FftCepstra
 from fewvox_plugins.features.mfcc import Mfcc
@@ -106,6 +110,11 @@ def fewvox_mixture_rules() -> dict[str, type[MixtureRule]]:
 
 
 @hookimpl
+def fewvox_clusterers() -> dict[str, type[Clusterer]]:
+    return {"agglomerative": Agglomerative, "spectral": Spectral, "vbx": Vbx}
+
+
+@hookimpl
 def fewvox_recipes() -> dict[str, Path]:
     return {path.stem: path for path in HERE.glob("recipes/*.toml")}
 
@@ -124,6 +133,7 @@ def fewvox_priors() -> dict[str, Path]:
 def fewvox_defaults() -> dict[str, str]:
     return {
         "detector": "neural",
+        "clusterer": "vbx",
         "feature": "mfcc",
         "embedding_model": "cosine",
         "speech_recipe": "voice-neural",

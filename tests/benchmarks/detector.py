@@ -19,13 +19,13 @@ from scipy import signal
 from sklearn.metrics import roc_auc_score
 
 import fewvox
+from fewvox import marked_runs
 from fewvox.audio import condition, decode_audio
 from fewvox.audio.activity import within
 from fewvox.pipeline.features.decoding import detect_with
 from fewvox.synthetic import speech_clips, word_clips
 from fewvox_plugins.detectors.network import HOP
 from fewvox_plugins.detectors.neural import NeuralDetector, hear
-from fewvox_plugins.detectors.stretches import runs
 
 sys.path.append(str(Path(__file__).parent.parent))
 from sounds import non_speech
@@ -56,7 +56,7 @@ def silero(shortest):
 
     def spans(samples):
         chances, found = silero_chances(samples), []
-        for start, stop in runs(chances >= 0.35).tolist():
+        for start, stop in marked_runs(chances >= 0.35).tolist():
             if (sure := chances[start:stop] >= 0.5).any():
                 first = start + sure.argmax()
                 found.append(

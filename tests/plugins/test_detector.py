@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 import soundfile
 
-from fewvox import NoSpeechError, read_clips
+from fewvox import NoSpeechError, marked_runs, read_clips
 from fewvox.audio import condition, decode_audio
 from fewvox.pipeline.features.decoding import detect_with
 from fewvox.synthetic import speech_clips, word_clips
 from fewvox_plugins.detectors import neural
 from fewvox_plugins.detectors.neural import NeuralDetector, hear
-from fewvox_plugins.detectors.stretches import foreground, runs, speech_frames
+from fewvox_plugins.detectors.stretches import foreground, speech_frames
 from sounds import RATE, non_speech, resample
 
 OWNER, OTHER = (clip.samples for clip in speech_clips(2, seconds=2))
@@ -81,15 +81,17 @@ def test_a_far_quieter_talker_is_left_out_unless_the_setting_is_off():
 
 def test_soft_syllables_between_loud_ones_stay_in_the_foreground():
     power = np.repeat([1e-3, 1, 1e-3, 1, 1e-3], [100, 30, 40, 30, 100])
-    [(start, stop)] = runs(foreground(np.ones(300, bool), power, 15))
+    [(start, stop)] = marked_runs(foreground(np.ones(300, bool), power, 15))
     assert 80 < start <= 100
     assert 200 <= stop < 220
 
 
 def test_a_doubtful_moment_counts_in_a_brief_sound_but_not_in_a_long_one():
     odds = np.repeat([-5, 0.8, -5], [100, 12, 100])
-    assert runs(speech_frames(odds, np.where(odds > 0, 1, 1e-4))).tolist() == [[100, 112]]
-    assert not speech_frames(odds, np.ones(len(odds))).any()
+    assert marked_runs(speech_frames(odds, np.where(odds > 0, 1, 1e-4), -0.5)).tolist() == [
+        [100, 112]
+    ]
+    assert not speech_frames(odds, np.ones(len(odds)), -0.5).any()
 
 
 @pytest.mark.parametrize("gain", [1e-6, 32768])

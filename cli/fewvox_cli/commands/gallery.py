@@ -8,7 +8,7 @@ import fewvox
 from fewvox.core.text import printable
 from fewvox.decisions.rates import IDENTIFY_FALSE_ALARMS
 from fewvox_cli import options
-from fewvox_cli.commands.recognition import FalseAlarms, GalleryPath
+from fewvox_cli.commands.recognition import GalleryPath
 from fewvox_cli.context import Enrolling, Running
 from fewvox_cli.printing import print_json, print_records, print_table, say, show
 
@@ -89,7 +89,7 @@ def remove(
 @options.with_groups
 def check(
     gallery: GalleryPath,
-    false_alarms: FalseAlarms = IDENTIFY_FALSE_ALARMS,
+    false_alarms: options.FalseAlarms = IDENTIFY_FALSE_ALARMS,
     *,
     run: Running,
 ) -> None:

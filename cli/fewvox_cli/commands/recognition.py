@@ -1,8 +1,7 @@
 """`enrol`, `identify` and `verify`."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -24,11 +23,7 @@ EVIDENCE = "score", "threshold", "confidence"
 
 GalleryPath = Annotated[Path, Argument(metavar="GALLERY", help="The gallery's file.")]
 Text = Annotated[str | None, Option(help="The phrase that every clip says.")]
-Channel = Annotated[int | None, Option(help="One channel, counted from 0; by default their mix.")]
 Learn = Annotated[bool, Option("--learn", help="Keep the clips that it is sure of as takes.")]
-FalseAlarms = Annotated[
-    float, Option(metavar="RATE", help="The share of strangers' clips that may be accepted.")
-]
 
 
 @options.with_groups
@@ -47,7 +42,14 @@ def enrol(
     background: options.BackgroundSource = None,
     settings: options.Settings = None,
     pattern: options.Pattern = None,
-    channel: Channel = None,
+    channel: options.Channel = None,
+    turns: Annotated[
+        Path | None,
+        Option(metavar="FILE.rttm", help="Enrol one voice of a recording that was diarized."),
+    ] = None,
+    label: Annotated[
+        str | None, Option(help="Which voice of --turns, such as unknown-1; by default --speaker.")
+    ] = None,
     *,
     run: Enrolling,
 ) -> None:
@@ -63,6 +65,8 @@ def enrol(
             settings=settings,
             background=options.one_or_many(background),
             seed=run.seed,
+            turns=turns,
+            label=label,
         )
     rows = [
         (e.speaker, e.clips, e.added, f"{e.speech_seconds:.1f} s", e.advice or "enough")
@@ -83,7 +87,7 @@ def identify(
     closed_set: Annotated[
         bool, Option("--closed-set", help="Always name the best speaker.")
     ] = False,
-    false_alarms: FalseAlarms = IDENTIFY_FALSE_ALARMS,
+    false_alarms: options.FalseAlarms = IDENTIFY_FALSE_ALARMS,
     timeline: Annotated[
         bool, Option("--timeline", help="Say who speaks when in a long recording.")
     ] = False,
@@ -91,7 +95,7 @@ def identify(
     learn: Learn = False,
     text: Text = None,
     pattern: options.Pattern = None,
-    channel: Channel = None,
+    channel: options.Channel = None,
     *,
     run: Running,
 ) -> None:
@@ -103,12 +107,12 @@ def identify(
     if timeline or rttm:
         with replace(run, quiet=True).gallery(gallery) as opened:
             clips = fewvox.read_clips(sources, channel=channel)
-            timeline_of = partial(opened.timeline, closed_set=closed_set, false_alarms=false_alarms)
+            timelines = opened.timelines(clips, closed_set=closed_set, false_alarms=false_alarms)
             if rttm:
-                _print_rttm(clips, timeline_of)
+                _print_rttm(clips, timelines)
             else:
-                for clip in clips:
-                    _print_turns(clip, timeline_of(clip), run.as_json, titled=len(clips) > 1)
+                for clip, turns in zip(clips, timelines, strict=True):
+                    _print_turns(clip, turns, run.as_json, titled=len(clips) > 1)
         return
     with run.gallery(gallery) as opened:
         answers = opened.identify(
@@ -139,11 +143,11 @@ def verify(
     gallery: GalleryPath,
     speaker: Annotated[str, Argument(metavar="SPEAKER", help="Whom the clip claims to be.")],
     sources: options.Sources,
-    false_alarms: FalseAlarms = VERIFY_FALSE_ALARMS,
+    false_alarms: options.FalseAlarms = VERIFY_FALSE_ALARMS,
     learn: Learn = False,
     text: Text = None,
     pattern: options.Pattern = None,
-    channel: Channel = None,
+    channel: options.Channel = None,
     *,
     run: Running,
 ) -> None:
@@ -194,16 +198,13 @@ def _print(
         raise fewvox.InputError(*problems)
 
 
-def _print_rttm(
-    clips: "Sequence[fewvox.Clip]", timeline_of: "Callable[[fewvox.Clip], Iterable[Turn]]"
-) -> None:
+def _print_rttm(clips: "Sequence[fewvox.Clip]", timelines: "Iterable[Iterable[Turn]]") -> None:
     # Imported late, so that `--help` does not wait for NumPy.
     from fewvox.diarization.rttm import file_ids, rttm_line
 
-    for clip, file_id in zip(clips, file_ids(clips), strict=True):
-        for turn in timeline_of(clip):
-            speaker = turn.speaker or UNKNOWN
-            show(rttm_line(file_id, clip.channel, turn.start, turn.end, speaker))
+    for clip, file_id, turns in zip(clips, file_ids(clips), timelines, strict=True):
+        for turn in turns:
+            show(rttm_line(file_id, clip.channel, turn.start, turn.end, turn.label))
 
 
 def _print_turns(clip: "fewvox.Clip", turns: "Iterable[Turn]", as_json: bool, titled: bool) -> None:
@@ -215,5 +216,5 @@ def _print_turns(clip: "fewvox.Clip", turns: "Iterable[Turn]", as_json: bool, ti
         if as_json:
             print_json({"clip": clip.id, **turn.to_json()})
         else:
-            name = printable(turn.speaker or UNKNOWN)
+            name = printable(turn.label)
             show(f"{turn.start:9.2f} {turn.end:9.2f} {turn.score:7.2f}  {name}")

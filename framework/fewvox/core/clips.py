@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Hashable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -62,6 +62,11 @@ class Clip:
     def problem(self, cause: str) -> str:
         """One line that names the list, the row, the file and the cause."""
         return ": ".join(filter(None, [self.origin, self.path or self.id, cause]))
+
+
+def holding(clip: Clip, samples: np.ndarray, sample_rate: int) -> Clip:
+    """The clip's names and labels, with those mono samples in place of its recording."""
+    return replace(clip, samples=samples, sample_rate=sample_rate, start=0, end=None, channel=None)
 
 
 def file_key(clip: Clip) -> Hashable:

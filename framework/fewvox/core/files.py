@@ -14,13 +14,15 @@ from fewvox.core.interrupts import stop_if_interrupted
 from fewvox.core.limits import MAX_TEXT_BYTES
 
 
-def read_text(path: str | os.PathLike[str]) -> str:
+def read_text(path: str | os.PathLike[str], verbatim: bool = False) -> str:
     """The whole of a UTF-8 file."""
-    return "".join(read_lines(path))
+    return "".join(read_lines(path, verbatim))
 
 
-def read_lines(path: str | os.PathLike[str]) -> Iterator[str]:
-    """The lines of a UTF-8 file, which may be gzipped, in constant memory."""
+def read_lines(path: str | os.PathLike[str], verbatim: bool = False) -> Iterator[str]:
+    """The lines of a UTF-8 file, which may be gzipped, in constant memory. `verbatim` keeps a byte
+    order mark, and the lines' own ends."""
+    encoding, newline = ("utf-8", "") if verbatim else ("utf-8-sig", None)
     path = Path(path)
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     too_large = f"{path}: is larger than the limit of {MAX_TEXT_BYTES / 2**30:g} GiB; split it"
@@ -28,7 +30,7 @@ def read_lines(path: str | os.PathLike[str]) -> Iterator[str]:
     try:
         if path.stat().st_size > MAX_TEXT_BYTES:
             raise InputError(too_large)
-        with opener(path, "rt", encoding="utf-8-sig") as file:
+        with opener(path, "rt", encoding=encoding, newline=newline) as file:
             room = MAX_TEXT_BYTES
             while line := file.readline(room + 1):
                 if "\0" in line:

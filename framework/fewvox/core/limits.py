@@ -17,6 +17,9 @@ MAX_TRIALS = 20_000_000
 MAX_TEXT_BYTES = 2**30
 """The largest manifest, trial list or recipe, after decompression."""
 
+MAX_RTTM_SPEAKERS = 1_000
+"""In one recording."""
+
 MAX_VOICE_SIZE = 16_384
 """The most mixtures, codewords or template frames in one voice."""
 

@@ -20,7 +20,7 @@ class _Recording(NamedTuple):
 def rttm_line(file_id: str, channel: int | None, start: float, end: float, speaker: str) -> str:
     """One turn. `channel` counts from 0, as a clip's does; RTTM counts from 1."""
     span = f"{(channel or 0) + 1} {start:.3f} {end - start:.3f}"
-    return f"SPEAKER {_word(file_id)} {span} <NA> <NA> {_word(speaker)} <NA> <NA>"
+    return f"SPEAKER {as_field(file_id)} {span} <NA> <NA> {as_field(speaker)} <NA> <NA>"
 
 
 def file_ids(clips: Sequence[Clip]) -> list[str]:
@@ -38,7 +38,7 @@ def _recordings(clips: Sequence[Clip]) -> list[_Recording]:
     recordings = []
     for clip in clips:
         path = Path(os.path.abspath(clip.path or clip.id))  # noqa: PTH100 - it also removes `..`
-        name = _word(clip.recording or path.stem)
+        name = as_field(clip.recording or path.stem)
         # Within one list, a recording may have a file for each channel.
         if clip.recording and clip.origin:
             place = clip.origin.rpartition(", ")[0]
@@ -69,8 +69,9 @@ def _tell_apart(recordings: list[_Recording]) -> dict[_Recording, str]:
 def _longer_name(recording: _Recording, depth: int, has_extension: bool) -> str:
     folders = recording.path.parts[1:-1][-depth:] if depth else ()
     extension = recording.path.suffix if has_extension else ""
-    return _word("_".join([*folders, recording.name]) + extension)
+    return as_field("_".join([*folders, recording.name]) + extension)
 
 
-def _word(text: str) -> str:
+def as_field(text: str) -> str:
+    """RTTM has no quoting, so a space becomes `_`."""
     return re.sub(r"\s", "_", printable(text))

@@ -1,11 +1,10 @@
 """A gallery loaded into memory, answering for clips."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Self
 
 from fewvox.core.bands import Band
-from fewvox.core.clips import Clip
 from fewvox.core.errors import InputError
 from fewvox.decisions import Judge
 from fewvox.decisions.judge import Findings
@@ -55,9 +54,8 @@ class Loaded:
         return cls(store, design, stored_findings(store))
 
     def answer[Answer: (Identification, Verification)](
-        self, clips: Sequence[Clip], question: Question[Answer]
+        self, corpus: Corpus, question: Question[Answer]
     ) -> list[Answer]:
-        corpus = Corpus(clips)
         return question.answer(self.recogniser, self.judge, corpus, self.recogniser.score(corpus))
 
     def _audio(self, row: int) -> bytes:

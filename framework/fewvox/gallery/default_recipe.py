@@ -17,9 +17,17 @@ from fewvox.registry.registry import Registry
 def default_recipe(
     path: Path, clips: Sequence[Clip], text: str | None, settings: Settings, registry: Registry
 ) -> str:
-    """The plugins' best for pass phrases, or else for free speech. If its network cannot be
-    downloaded, their offline recipe, with a warning."""
+    """The plugins' best for pass phrases, or else for free speech."""
     role = "phrase_recipe" if are_phrases(clips, text) else "speech_recipe"
+    refit = (
+        f"fewvox gallery refit {shlex.quote(str(path))} --recipe {registry.get('default', role)}"
+    )
+    return available_recipe(role, settings, registry, f"; move later with `{refit}`")
+
+
+def available_recipe(role: str, settings: Settings, registry: Registry, advice: str = "") -> str:
+    """The recipe in that role or, if its network cannot be downloaded, the offline one, with a
+    warning."""
     best = registry.get("default", role)
     try:
         for feature in filter(has_weights, load_recipe(best, settings, registry).features):
@@ -27,12 +35,8 @@ def default_recipe(
                 feature.load()
     except DownloadError as error:
         offline, cause = registry.get("default", f"offline_{role}"), str(error).partition(";")[0]
-        warnings.warn(
-            f"{cause}; using the less accurate offline recipe {offline}; move later with "
-            f"`fewvox gallery refit {shlex.quote(str(path))} --recipe {best}`",
-            FewvoxWarning,
-            stacklevel=2,
-        )
+        message = f"{cause}; using the less accurate offline recipe {offline}{advice}"
+        warnings.warn(message, FewvoxWarning, stacklevel=3)
         return offline
     return best
 

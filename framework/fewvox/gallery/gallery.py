@@ -62,14 +62,25 @@ class Gallery:
         settings: "Settings" = None,
         background: "BackgroundLike | None" = None,
         seed: int | None = None,
+        turns: str | PathLike[str] | None = None,
+        label: str | None = None,
     ) -> list[Enrolment]:
         """Adds all of the clips or none. If no recipe is named, a new gallery gets the best one
         for pass phrases if people repeat the same texts, and else the best for free speech. That
-        downloads a network or, failing that, warns and uses an offline recipe."""
+        downloads a network or, failing that, warns and uses an offline recipe.
+
+        With `turns`, an RTTM file, `speaker` is enrolled from where its `label` speaks alone. The
+        label is by default their name.
+        """
         from fewvox.gallery import editing
         from fewvox.gallery.design import Overrides
+        from fewvox.gallery.from_turns import clean_takes
 
         clips = read_clips(source, speaker=speaker, text=text, channel=channel, pattern=pattern)
+        if turns is not None and speaker:
+            clips = clean_takes(clips, turns, label or speaker)
+        elif turns is not None or label is not None:
+            raise InputError("one voice of a recording needs --turns and --speaker")
         overrides = Overrides(recipe, settings, background, seed, pattern)
         return editing.enrol(self.path, clips, text, overrides, self._plugins(recipe))
 
@@ -141,12 +152,7 @@ class Gallery:
         false_alarms: float = IDENTIFY_FALSE_ALARMS,
     ) -> "Listener":
         """Says who speaks when, in audio that is fed to it chunk by chunk."""
-        from fewvox.gallery.timeline import Listener
-
-        check_rate(false_alarms)
-        detector = self.recipe.detector
-        identify = partial(self.identify, top=1, closed_set=closed_set, false_alarms=false_alarms)
-        return Listener(identify, sample_rate, detector)
+        return self._listeners(sample_rate, closed_set, false_alarms)()
 
     def timeline(
         self,
@@ -157,14 +163,25 @@ class Gallery:
         false_alarms: float = IDENTIFY_FALSE_ALARMS,
     ) -> Iterator[Turn]:
         """The turns in one recording of any length, each as soon as it has ended."""
-        from fewvox.gallery.timeline import follow
-        from fewvox.pipeline.features.decoding import decoding_rate
-
         clips = read_clips(source, channel=channel)
         if len(clips) != 1:
             raise InputError(f"a timeline is of one recording, not {len(clips)}")
-        rate = decoding_rate(self.recipe.features)
-        return follow(clips[0], self.listen(rate, closed_set=closed_set, false_alarms=false_alarms))
+        return next(self.timelines(clips, closed_set=closed_set, false_alarms=false_alarms))
+
+    def timelines(
+        self,
+        source: Source,
+        *,
+        channel: int | None = None,
+        closed_set: bool = False,
+        false_alarms: float = IDENTIFY_FALSE_ALARMS,
+    ) -> Iterator[Iterator[Turn]]:
+        """The `timeline` of each recording in turn. A stranger keeps one label in them all."""
+        from fewvox.gallery.timeline import follow
+        from fewvox.pipeline.features.decoding import decoding_rate
+
+        listener = self._listeners(decoding_rate(self.recipe.features), closed_set, false_alarms)
+        return (follow(clip, listener()) for clip in read_clips(source, channel=channel))
 
     def warm_up(self) -> None:
         """Loads and compiles now all that a first clip of any length or band would wait for."""
@@ -243,6 +260,24 @@ class Gallery:
         overrides = Overrides(recipe, settings, background, seed, pattern, drop_background)
         editing.refit(self.path, overrides, self._plugins(recipe))
 
+    def _listeners(
+        self, sample_rate: int, closed_set: bool, false_alarms: float
+    ) -> "Callable[[], Listener]":
+        """Makes listeners that know the same strangers."""
+        from fewvox.diarization.choosing import build_clusterer
+        from fewvox.diarization.strangers import LiveStrangers
+        from fewvox.gallery.questions import Who
+        from fewvox.gallery.timeline import Listener
+
+        check_rate(false_alarms)
+        who, loaded = Who(1, None if closed_set else false_alarms), self._current()
+        strangers = LiveStrangers(build_clusterer(self._plugins()), set(loaded.recogniser.speakers))
+
+        def identify(corpus: Any) -> list[Identification]:
+            return self._retrying(methodcaller("answer", corpus, who))
+
+        return partial(Listener, identify, sample_rate, loaded.design.recipe, strangers)
+
     def _plugins(self, recipe: Any = None) -> "Registry":
         from fewvox.registry.registry import installed
 
@@ -275,6 +310,7 @@ class Gallery:
         self, clips: Sequence[Clip], question: "Question[Answer]", learn: bool
     ) -> list[Answer]:
         from fewvox.gallery.takes import rereadable
+        from fewvox.pipeline.features.corpus import Corpus
 
         answers: dict[int, Answer] = {}
         usable: dict[int, Clip] = {}
@@ -290,7 +326,7 @@ class Gallery:
             if learn:
                 found = self._learn(part, question)
             else:
-                found = self._retrying(methodcaller("answer", part, question))
+                found = self._retrying(methodcaller("answer", Corpus(part), question))
             answers.update(zip(chunk, found, strict=True))
         return [answers[index] for index in range(len(clips))]
 

@@ -121,6 +121,8 @@ class Turn(_Result):
     """None for a stranger."""
     score: float
     """The mean of the best candidate's score over the turn's windows."""
+    label: str
+    """The speaker's name or, for a stranger, `unknown-1`, `unknown-2` and so on."""
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from fewvox.audio import check_clips, condition
 from fewvox.audio.conditioning import Detect
 from fewvox.audio.cutting import GatheredCut, cut_clips
 from fewvox.audio.opening import open_recording
-from fewvox.core.clips import STANDARD_INPUT, Clip, file_key
+from fewvox.core.clips import STANDARD_INPUT, Clip, file_key, holding
 from fewvox.core.errors import InputError
 from fewvox.core.files import describe
 from fewvox.core.parallel import on_threads
@@ -106,7 +106,7 @@ def rereadable(clip: Clip) -> Clip:
     [(_, cut, rate)] = _cuts([(0, clip)])
     if isinstance(cut, InputError):
         raise InputError(clip.problem(str(cut)))
-    return replace(clip, samples=cut.samples, sample_rate=rate, start=0, end=None, channel=None)
+    return holding(clip, cut.samples, rate)
 
 
 def is_pipe(clip: Clip) -> bool:

@@ -1,10 +1,11 @@
 """Who speaks when: each half second is identified from the two seconds around it."""
 
 import math
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
+from statistics import mode
 from typing import NamedTuple
 
 import numpy as np
@@ -16,10 +17,13 @@ from fewvox.audio.chunks import ChunkMixer
 from fewvox.core.clips import Clip
 from fewvox.core.errors import InputError
 from fewvox.core.limits import MAX_SAMPLE_RATE, MIN_SAMPLE_RATE
-from fewvox.gallery.results import Identification, Turn
+from fewvox.diarization.strangers import LiveStrangers
+from fewvox.diarization.windows import WindowEmbedder
+from fewvox.gallery.results import Identification, Turn, rounded
 from fewvox.gallery.takes import is_pipe
-from fewvox.interfaces.detector import Detector
+from fewvox.pipeline.features.corpus import Corpus
 from fewvox.pipeline.features.decoding import active_blocks
+from fewvox.registry.recipes.recipe import Recipe
 
 STEP_BLOCKS, CONTEXT_BLOCKS = 50, 75
 """A step, and what is heard on each side of it, in blocks of 10 ms."""
@@ -30,6 +34,8 @@ VOTERS = 2
 """Steps on each side that vote on a step's speaker, which removes flickers."""
 LONGEST_PAUSE_SECONDS = 1.0
 STEPS_AT_ONCE = 128
+UNHEARD = -1
+"""The voice of a stranger's window that could not be embedded."""
 
 
 class _Step(NamedTuple):
@@ -37,6 +43,7 @@ class _Step(NamedTuple):
     end: float
     speaker: str | None
     score: float
+    stranger: int = UNHEARD
 
 
 class Listener:
@@ -44,14 +51,16 @@ class Listener:
 
     def __init__(
         self,
-        identify: Callable[[list[Clip]], list[Identification]],
+        identify: Callable[[Corpus], list[Identification]],
         sample_rate: int,
-        detector: Detector,
+        recipe: Recipe,
+        strangers: LiveStrangers,
     ) -> None:
         """Internal: `Gallery.listen` makes one."""
         if not MIN_SAMPLE_RATE <= sample_rate <= MAX_SAMPLE_RATE:
             raise InputError(f"the sample rate cannot be {sample_rate} Hz")
-        self.sample_rate, self._identify, self._detector = sample_rate, identify, detector
+        self.sample_rate, self._identify, self._detector = sample_rate, identify, recipe.detector
+        self._embed, self._strangers = WindowEmbedder(recipe), strangers
         self._block = round(BLOCK_SECONDS * sample_rate)
         self._step, self._context = STEP_BLOCKS * self._block, CONTEXT_BLOCKS * self._block
         self._mixer = ChunkMixer(sample_rate, MIXED_BLOCKS * self._block)
@@ -88,15 +97,19 @@ class Listener:
     def _advance(self, limit: int) -> list[Turn]:
         starts = range(self._next, limit, self._step)
         spoken = {start: found for start in starts if (found := self._window(start))}
-        answers = self._identify([clip for clip, _ in spoken.values()]) if spoken else []
-        steps = {}
-        for (start, (_, span)), answer in zip(spoken.items(), answers, strict=True):
-            if answer.score is not None:
-                steps[start] = _Step(*span, answer.speaker, answer.score)
-        turns = []
+        corpus = Corpus(clip for clip, _ in spoken.values())
+        answers = self._identify(corpus) if spoken else []
+        scored = {row: answer for row, answer in enumerate(answers) if answer.score is not None}
+        windows = self._embed(corpus, [row for row, answer in scored.items() if not answer.speaker])
+        turns, rows = [], {start: row for row, start in enumerate(spoken)}
         for start in starts:
-            self._next = start + self._step
-            turns += self._vote(steps.get(start))
+            self._next, step = start + self._step, None
+            if (row := rows.get(start, -1)) in scored:
+                stranger = self._strangers.number(windows[row]) if row in windows else UNHEARD
+                step = _Step(
+                    *spoken[start][1], scored[row].speaker, scored[row].score or 0, stranger
+                )
+            turns += self._vote(step)
         keep = max(self._next - self._context, 0)
         self._buffer, self._dropped = self._buffer[keep - self._dropped :], keep
         return turns
@@ -122,13 +135,14 @@ class Listener:
             now = self._next / self.sample_rate - VOTERS * STEP_BLOCKS * BLOCK_SECONDS
             return self._close() if self._has_paused(now) else []
         # A tie goes to whoever was counted first: the step's own speaker.
-        votes = Counter({step.speaker: 0})
-        votes.update(voter.speaker for voter in self._recent if voter)
-        speaker = votes.most_common(1)[0][0]
+        voters = [step, *(voter for voter in self._recent if voter and voter is not step)]
+        speaker = mode(voter.speaker for voter in voters)
+        voices = (self._strangers.latest(voter.stranger) for voter in voters if not voter.speaker)
+        label = speaker or self._strangers.label(mode(voices))
         ended = []
-        if self._has_paused(step.start) or (self.current and self.current.speaker != speaker):
+        if self._has_paused(step.start) or (self.current and self.current.label != label):
             ended = self._close()
-        turn = self.current or Turn(step.start, step.end, speaker, 0)
+        turn = self.current or Turn(step.start, step.end, speaker, 0, label)
         self._steps_in_turn += 1
         mean = turn.score + (step.score - turn.score) / self._steps_in_turn
         self.current = replace(turn, end=step.end, score=mean)
@@ -160,4 +174,4 @@ def follow(clip: Clip, listener: Listener) -> Iterator[Turn]:
 
     for turn in heard():
         start, end = (round(clip.start + time, 3) for time in (turn.start, turn.end))
-        yield Turn(start, end, turn.speaker, float(f"{turn.score:.6g}"))
+        yield replace(turn, start=start, end=end, score=rounded(turn.score))

@@ -33,6 +33,17 @@ class Detector(Plugin):
         threads at once: use `fewvox.compiled` for a network.
         """
 
+    def detect_overlap(
+        self, samples: Float[np.ndarray, " samples"], sample_rate: int
+    ) -> Float[np.ndarray, "spans 2"]:
+        """Likewise, the stretches in which several people speak at once. Diarization marks a second
+        voice there. By default there are none."""
+        return np.zeros((0, 2))
+
+    def for_conversation(self) -> Detector:
+        """The variant for diarization, which must hear everyone and not only the nearest voice."""
+        return self
+
     def fingerprint(self) -> str | None:
         """A hash of any file that the spans depend on, such as the weights."""
         return None

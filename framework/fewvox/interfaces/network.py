@@ -48,6 +48,9 @@ class Network(Feature):
     """The width of the frames that the default `front_end` gives."""
     is_pretrained: ClassVar[bool] = False
     """True if `build` returns trained weights. It then works untrained, and `train` fine-tunes."""
+    voice_spread: ClassVar[float] = 1.0
+    """How far apart its embeddings put two people, relative to CAM++'s. Diarization's threshold is
+    multiplied by it."""
     training: ClassVar[dict[str, Any]] = {}
     """Its own defaults for a recipe's `[training]` table."""
 

@@ -23,6 +23,7 @@ from fewvox.kernels.codebooks import (
     squared_distances,
 )
 from fewvox.kernels.embeddings import additive_margin_loss, unit
+from fewvox.kernels.ergodic import ergodic_posteriors
 from fewvox.kernels.gaussians import (
     LEAST_LOG_SHARE,
     Mixture,
@@ -64,6 +65,7 @@ __all__ = [
     "cosine_transform",
     "deltas",
     "density_coefficients",
+    "ergodic_posteriors",
     "expectation",
     "first_least",
     "fit_mixture",

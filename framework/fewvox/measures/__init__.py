@@ -4,6 +4,7 @@ Everywhere here a higher score means a better match, and minus infinity means no
 """
 
 from fewvox.measures.detection import DetectionCurve, cllr, eer_interval
+from fewvox.measures.diarization import DiarizationErrors, diarization_errors
 from fewvox.measures.identification import OpenSet, best_guesses, open_set_rates, true_ranks
 from fewvox.measures.resampling import (
     Interval,
@@ -15,10 +16,12 @@ from fewvox.measures.resampling import (
 
 __all__ = [
     "DetectionCurve",
+    "DiarizationErrors",
     "Interval",
     "OpenSet",
     "best_guesses",
     "cllr",
+    "diarization_errors",
     "difference_interval",
     "eer_interval",
     "holm_adjusted",

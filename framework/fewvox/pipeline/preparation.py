@@ -12,15 +12,12 @@ from fewvox.audio import check_clips
 from fewvox.core.bands import Band
 from fewvox.core.errors import InputError
 from fewvox.core.files import check_writable
-from fewvox.interfaces.model import Model
-from fewvox.interfaces.plugin import implements
+from fewvox.pipeline.embedder import Embedder, embedding_branches
 from fewvox.pipeline.features.corpus import Corpus
-from fewvox.pipeline.scoring.embedding import embed
 from fewvox.pipeline.training.background import Background
 from fewvox.pipeline.training.fitting import check_cohort_is_used, learn, warn_of_unused_background
 from fewvox.pipeline.training.scorers import trains_models
 from fewvox.pipeline.training.separate_cohort import SeparateCohort, read_cohort
-from fewvox.pipeline.voices import BranchState, model_input
 from fewvox.registry.recipes.added_scorers import load_with_scorers
 from fewvox.registry.recipes.loading import RecipeLike, Settings, load_recipe
 from fewvox.registry.recipes.recipe import Recipe
@@ -59,16 +56,13 @@ def extract_embeddings(
     unless the recipe ships one. All clips are analysed in the wide band, so that they compare.
     """
     recipe = load_recipe(recipe, settings)
-    able = [each for each in recipe.branches if implements(each.model, Model, "embed")]
-    if (
-        chosen := recipe.choose_branch(branch, able or recipe.branches[:1], "embeddings")
-    ) not in able:
-        raise InputError(f"the {chosen.table['model']['name']} model has no embedding")
-    recipe, corpus = replace(recipe, branches=(chosen,)), _corpus(recipe, source, pattern)
-    if background is None:
-        background = Background.shipped_with(recipe) or Background(origin=recipe.name)
-    states = Background.open(background, seed, pattern).branch_states(recipe, Band.WIDE)
-    found = _for_each_clip(recipe, corpus, partial(_embeddings, recipe, states))
+    able = embedding_branches(recipe) or recipe.branches[:1]
+    chosen, corpus = (
+        recipe.choose_branch(branch, able, "embeddings"),
+        _corpus(recipe, source, pattern),
+    )
+    embedder = Embedder(recipe, chosen, background, seed, pattern)
+    found = _for_each_clip(embedder.recipe, corpus, embedder)
     yield from (named for _, named in sorted(found, key=itemgetter(0)))
 
 
@@ -146,10 +140,3 @@ def _if_usable(decode: Callable, compute: Callable, corpus: Corpus) -> Sequence[
 
 def _frames(recipe: Recipe, corpus: Corpus) -> list[np.ndarray]:
     return [clip.frames[0] for clip in corpus.utterances(recipe.features, Band.WIDE)]
-
-
-def _embeddings(recipe: Recipe, states: Sequence[BranchState], corpus: Corpus) -> list[np.ndarray]:
-    frames = [clip.frames[0] for clip in model_input(recipe, states, corpus, Band.WIDE)]
-    if silent := [clip for clip, own in zip(corpus.clips, frames, strict=True) if not len(own)]:
-        raise InputError(*(clip.problem("the feature found no speech") for clip in silent))
-    return list(embed(recipe.branches[0], states[0].model, frames))

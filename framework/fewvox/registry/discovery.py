@@ -9,6 +9,7 @@ from typing import Any
 import pluggy
 
 from fewvox.core.errors import PluginError, suggest
+from fewvox.interfaces.clusterer import Clusterer
 from fewvox.interfaces.detector import Detector
 from fewvox.interfaces.feature import Feature
 from fewvox.interfaces.mixture_rule import MixtureRule
@@ -24,6 +25,7 @@ INTERFACES: dict[str, type] = {
     "model": Model,
     "scorer": Scorer,
     "mixture_rule": MixtureRule,
+    "clusterer": Clusterer,
 }
 KINDS = (*INTERFACES, "recipe", "background", "prior", "default")
 HOOKS = {f"fewvox_{kind}s": kind for kind in KINDS}
@@ -39,7 +41,7 @@ def find_parts(plugin: object) -> list[tuple[str, str, Any]]:
     if not parts:
         raise PluginError(
             "it offers nothing; define a subclass of fewvox.Model, Feature, Transform, Scorer, "
-            "Detector or MixtureRule, or a function marked with @fewvox.hookimpl"
+            "Detector, Clusterer or MixtureRule, or a function marked with @fewvox.hookimpl"
         )
     return parts
 

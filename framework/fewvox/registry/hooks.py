@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import pluggy
 
 if TYPE_CHECKING:
+    from fewvox.interfaces.clusterer import Clusterer
     from fewvox.interfaces.detector import Detector
     from fewvox.interfaces.feature import Feature
     from fewvox.interfaces.mixture_rule import MixtureRule
@@ -53,6 +54,11 @@ def fewvox_mixture_rules() -> Mapping[str, type["MixtureRule"]] | None:
 
 
 @hookspec
+def fewvox_clusterers() -> Mapping[str, type["Clusterer"]] | None:
+    """Clusterer classes by name."""
+
+
+@hookspec
 def fewvox_recipes() -> Mapping[str, Path | str] | None:
     """Recipes by name: the `Path` of a TOML file, or the TOML itself."""
 
@@ -73,7 +79,7 @@ def fewvox_defaults() -> Mapping[str, str] | None:
     """The name of the part or recipe that fills each role when the user names none.
 
     `detector` serves a recipe that names none, and `feature` a model that is run by its own name.
-    `embedding_model` scores a network that is run by its own name.
+    `embedding_model` scores a network that is run by its own name, and `clusterer` diarizes.
     `speech_recipe` and `phrase_recipe` are for new galleries, and `offline_speech_recipe` and
     `offline_phrase_recipe` stand in when a download fails. `fit_mixtures` searches
     `mixture_recipe` with `constant_rule`, which has the setting `count`, and answers with

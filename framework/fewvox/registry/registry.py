@@ -29,8 +29,9 @@ class Offer(NamedTuple):
 
 
 class Registry:
-    """The detectors, features, transforms, models, scorers, mixture rules and recipes that plugins
-    offer, by kind and name. An installed plugin that fails to load is listed in `problems`, and
+    """The detectors, features, transforms, models, scorers, clusterers, mixture rules and recipes
+    that plugins offer, by kind and name.
+    An installed plugin that fails to load is listed in `problems`, and
     the rest still work."""
 
     def __init__(self) -> None:

@@ -1,6 +1,6 @@
 """Finding what a name or a class stands for, and running the checks of its kind."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from copy import copy
 from typing import Any
@@ -13,11 +13,11 @@ from fewvox.interfaces.frames import Frames, Takes
 from fewvox.interfaces.model import Model
 from fewvox.interfaces.network import Network, is_trained
 from fewvox.registry.discovery import INTERFACES, name_of
-from fewvox.registry.recipes.loading import Settings, load_recipe
-from fewvox.registry.recipes.overrides import parse_setting
+from fewvox.registry.recipes.loading import Settings, as_changes, load_recipe
 from fewvox.registry.recipes.recipe import Recipe
 from fewvox.registry.recipes.settings import Table, build
 from fewvox.registry.registry import Offer, Registry, installed
+from fewvox.testing.clusterers import ClustererSuite
 from fewvox.testing.detectors import DetectorSuite
 from fewvox.testing.features import FeatureSuite
 from fewvox.testing.mixture_rules import MixtureRuleSuite
@@ -30,6 +30,7 @@ from fewvox.testing.transforms import TransformSuite
 
 KINDS = (*INTERFACES, "recipe")
 _ALONE: dict[str, Callable[[Any], Suite]] = {
+    "clusterer": ClustererSuite,
     "detector": DetectorSuite,
     "feature": FeatureSuite,
     "mixture_rule": MixtureRuleSuite,
@@ -89,7 +90,7 @@ def _suite(kind: str, name: str, settings: Settings, registry: Registry) -> Suit
         networks = (each for each in recipe.features if isinstance(each, Network))
         untrained = next((each for each in networks if not is_trained(each)), None)
         return NetworkSuite(untrained) if untrained else RecipeSuite(recipe)
-    given = settings if isinstance(settings, Mapping) else dict(map(parse_setting, settings or ()))
+    given = as_changes(settings)
     own = {"name": name} | {key.removeprefix(f"{kind}."): value for key, value in given.items()}
     if kind in _ALONE:
         part, _ = build(kind, own, registry, kind)

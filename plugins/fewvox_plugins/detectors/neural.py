@@ -10,7 +10,7 @@ import numpy as np
 import soxr
 from jaxtyping import Array, Float
 
-from fewvox import Detector, NoSpeechError, compiled, setting
+from fewvox import Detector, NoSpeechError, compiled, marked_runs, setting
 from fewvox_plugins.detectors.network import (
     CONTEXT_FRAMES,
     HOP,
@@ -19,11 +19,14 @@ from fewvox_plugins.detectors.network import (
     SpeechNetwork,
     analyse,
 )
-from fewvox_plugins.detectors.stretches import foreground, runs, speech_frames
+from fewvox_plugins.detectors.stretches import foreground, speech_frames, sums
 
 WEIGHTS = Path(__file__).with_name("speech.safetensors")
+OVERLAP_WEIGHTS = WEIGHTS.with_name("overlap.safetensors")
 WINDOW_FRAMES = (64, 128, 512)
 """The lengths that are compiled. A longer clip is heard in overlapping windows."""
+OVERLAP_FRAMES, OVERLAP_ODDS = 51, 0.5
+"""Voices overlap where the log odds, averaged over so many frames, pass this."""
 
 
 class NeuralDetector(Detector):
@@ -35,22 +38,40 @@ class NeuralDetector(Detector):
     ] = 15.0
 
     in_processes: ClassVar[bool] = True
+    POSSIBLE_ODDS: ClassVar[float] = -0.5
 
     def detect(
         self, samples: Float[np.ndarray, " samples"], sample_rate: int
     ) -> Float[np.ndarray, "spans 2"]:
         """The stretches of speech, to the nearest 20 ms."""
         odds, power = hear(samples, sample_rate)
-        speech = speech_frames(odds, power)
+        speech = speech_frames(odds, power, self.POSSIBLE_ODDS)
         if not speech.any():
             raise NoSpeechError.only("music or other sounds" if power.any() else "silence")
         if self.foreground_db:
             speech = foreground(speech, power, self.foreground_db)
-        return np.minimum(runs(speech) * (HOP / RATE), len(samples) / sample_rate)
+        return np.minimum(marked_runs(speech) * (HOP / RATE), len(samples) / sample_rate)
+
+    def detect_overlap(
+        self, samples: Float[np.ndarray, " samples"], sample_rate: int
+    ) -> Float[np.ndarray, "spans 2"]:
+        """By a second network of the same shape."""
+        odds, _ = hear(samples, sample_rate, OVERLAP_WEIGHTS)
+        return marked_runs(sums(odds - OVERLAP_ODDS, OVERLAP_FRAMES) > 0) * (HOP / RATE)
+
+    def for_conversation(self) -> Detector:
+        """It hears twice as many decibels down, and follows speech further into doubt."""
+        return _Conversation(2 * self.foreground_db)
 
 
-def hear(samples: np.ndarray, sample_rate: int) -> tuple[np.ndarray, np.ndarray]:
-    """The log odds of speech in each 20 ms, and its power."""
+class _Conversation(NeuralDetector):
+    POSSIBLE_ODDS: ClassVar[float] = -1.5
+
+
+def hear(
+    samples: np.ndarray, sample_rate: int, weights: Path = WEIGHTS
+) -> tuple[np.ndarray, np.ndarray]:
+    """The network's log odds for each 20 ms, and its power."""
     samples = np.asarray(samples, np.float32)
     if sample_rate != RATE:
         samples = soxr.resample(samples, sample_rate, RATE)
@@ -62,7 +83,7 @@ def hear(samples: np.ndarray, sample_rate: int) -> tuple[np.ndarray, np.ndarray]
         size = next((size for size in WINDOW_FRAMES if first + size >= frames), WINDOW_FRAMES[-1])
         stop = frames if first + size >= frames else first + size - CONTEXT_FRAMES
         window = _window(samples, first * HOP - OVERHANG, size * HOP + 2 * OVERHANG) / peak
-        answers = compiled(_run, _weights_version())(
+        answers = compiled(_run, weights.name, _version(weights))(
             window, np.arange(first, first + size) < frames
         )
         heard[:, done:stop] = np.asarray(answers)[:, done - first : stop - first]
@@ -76,13 +97,13 @@ def _window(samples: np.ndarray, start: int, length: int) -> np.ndarray:
     return window
 
 
-def _run(_: int, samples: Array, valid: Array) -> Array:
+def _run(name: str, _: int, samples: Array, valid: Array) -> Array:
     """The weights are constants of the program, which makes a short clip's call cheaper."""
     features, power = analyse(samples, valid)
-    return jnp.stack([SpeechNetwork.load(WEIGHTS)(features, valid), power])
+    return jnp.stack([SpeechNetwork.load(WEIGHTS.with_name(name))(features, valid), power])
 
 
 @cache
-def _weights_version() -> int:
+def _version(weights: Path) -> int:
     """Keeps a stored program from outliving the weights that it was compiled with."""
-    return zlib.crc32(WEIGHTS.read_bytes())
+    return zlib.crc32(weights.read_bytes())

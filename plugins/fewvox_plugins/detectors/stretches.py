@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from fewvox import marked_runs
+
 # These are log odds.
-_POSSIBLE, _LIKELY = -0.5, 2.0
+_LIKELY = 2.0
 _SURE = (-2.0, 1.0, 4.0)
 
 _SURE_AT_OCTAVES = np.log2([1 / 16, 1, 4])  # of the seconds for which a clip is loud
@@ -14,7 +16,7 @@ _SECOND_FRAMES, _SYLLABLE_FRAMES = 51, 15
 _REACH_FRAMES, _BRIDGE_FRAMES = 5, 40
 
 
-def speech_frames(odds: np.ndarray, power: np.ndarray) -> np.ndarray:
+def speech_frames(odds: np.ndarray, power: np.ndarray, possible: float) -> np.ndarray:
     """The stretches of possible speech that are somewhere likely, if any is somewhere sure."""
     speech = np.zeros(len(odds), bool)
     if len(odds) < _SURE_FRAMES:
@@ -22,7 +24,7 @@ def speech_frames(odds: np.ndarray, power: np.ndarray) -> np.ndarray:
     sure = _sure_odds(power)
     if np.count_nonzero(odds > sure) >= _SURE_FRAMES:
         likely = odds > min(_LIKELY, sure)
-        for start, stop in runs(odds > min(_POSSIBLE, sure)).tolist():
+        for start, stop in marked_runs(odds > min(possible, sure)).tolist():
             speech[start:stop] = np.count_nonzero(likely[start:stop]) >= _SURE_FRAMES
     return speech
 
@@ -37,10 +39,10 @@ def _sure_odds(power: np.ndarray) -> float:
 def foreground(speech: np.ndarray, power: np.ndarray, range_db: float) -> np.ndarray:
     """The speech within `range_db` of the loudest second, with the soft sounds around it."""
     spoken = power * speech
-    counts = np.maximum(_sums(speech, _SECOND_FRAMES), min(_SECOND_FRAMES // 2, speech.sum()))
-    loudest = (_sums(spoken, _SECOND_FRAMES) / counts).max()
-    syllables = _sums(spoken, _SYLLABLE_FRAMES) / _SYLLABLE_FRAMES
-    loud = runs(syllables >= min(loudest * 10 ** (-range_db / 10), syllables.max())).tolist()
+    counts = np.maximum(sums(speech, _SECOND_FRAMES), min(_SECOND_FRAMES // 2, speech.sum()))
+    loudest = (sums(spoken, _SECOND_FRAMES) / counts).max()
+    syllables = sums(spoken, _SYLLABLE_FRAMES) / _SYLLABLE_FRAMES
+    loud = marked_runs(syllables >= min(loudest * 10 ** (-range_db / 10), syllables.max())).tolist()
     near, last = np.zeros(len(speech), bool), -_BRIDGE_FRAMES
     for start, stop in loud:
         first = last if start - last < _BRIDGE_FRAMES else max(start - _REACH_FRAMES, 0)
@@ -48,12 +50,6 @@ def foreground(speech: np.ndarray, power: np.ndarray, range_db: float) -> np.nda
     return speech & near
 
 
-def runs(marked: np.ndarray) -> np.ndarray:
-    """The start and stop of each run of marked frames."""
-    padded = np.concatenate([[False], marked, [False]])
-    return (padded[1:] != padded[:-1]).nonzero()[0].reshape(-1, 2)
-
-
-def _sums(values: np.ndarray, frames: int) -> np.ndarray:
+def sums(values: np.ndarray, frames: int) -> np.ndarray:
     """The sum over so many frames, centred on each."""
     return np.convolve(values, np.ones(frames))[frames // 2 :][: len(values)]

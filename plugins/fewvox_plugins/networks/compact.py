@@ -42,6 +42,7 @@ class Compact(Network):
         bool, setting("Start from the shipped weights; false is for training from scratch")
     ] = True
 
+    voice_spread: ClassVar[float] = 0.65
     training: ClassVar[dict[str, Any]] = {
         "batch": 128,
         "crops_per_speaker": 2,

@@ -39,12 +39,14 @@ def detect_with(detector: Detector) -> Detect | None:
     return Detect(partial(detected_spans, detector), detector.margin_seconds)
 
 
-def detected_spans(detector: Detector, samples: np.ndarray, rate: int) -> np.ndarray:
+def detected_spans(
+    detector: Detector, samples: np.ndarray, rate: int, method: str = "detect"
+) -> np.ndarray:
     """What the detector returns, validated."""
     samples = samples.view()
     samples.flags.writeable = False
-    with computing(), calling(detector, "detect"):
-        spans = np.asarray(detector.detect(samples, rate), float)
+    with computing(), calling(detector, method):
+        spans = np.asarray(getattr(detector, method)(samples, rate), float)
         if spans.size and (spans.shape[1:] != (2,) or not (spans[:, 0] <= spans[:, 1]).all()):
             raise TypeError("it must return a start and an end for each span, as [spans, 2]")
         if spans.max(initial=0) > len(samples) / rate + 1:

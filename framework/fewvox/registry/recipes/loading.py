@@ -35,9 +35,7 @@ def load_recipes(
         recipe if isinstance(recipe, Recipe) else _find(recipe, registry or installed())
         for recipe in recipes
     ]
-    changes = (
-        settings if isinstance(settings, Mapping) else dict(map(parse_setting, settings or ()))
-    )
+    changes = as_changes(settings)
     loaded = []
     for recipe in found:
         others = tuple(f"{other.name}." for other in found if other.name != recipe.name)
@@ -50,6 +48,11 @@ def load_recipes(
             advice = " (to change one recipe only, put its name before the setting)"
             raise InputError(f"{recipe.name}: {error}{advice if others else ''}") from error
     return loaded
+
+
+def as_changes(settings: Settings) -> Mapping[str, Any]:
+    """Either form of settings as a mapping."""
+    return settings if isinstance(settings, Mapping) else dict(map(parse_setting, settings or ()))
 
 
 def parse_recipe(toml: str, origin: str, registry: Registry) -> Recipe:

@@ -1,0 +1,1 @@
+"""`diarize`: who speaks when in whole recordings, by name, and on their transcripts."""

@@ -1,0 +1,1 @@
+"""Transcripts, which come back in their own format with names, and otherwise unchanged."""

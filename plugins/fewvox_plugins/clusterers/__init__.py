@@ -1,0 +1,1 @@
+"""Clusterers, which tell the voices of one recording apart."""

@@ -1,0 +1,54 @@
+"""What the clusterers share: a first grouping that is too fine, and merging groups into voices."""
+
+import math
+
+import numpy as np
+
+from fewvox import Segments
+
+BLOCK_SEGMENTS = 1500
+"""Segments are compared pair by pair only within a block, so that time grows with the length."""
+GROUPS_PER_ROOT = 2
+LEAST_VOICE_SECONDS = 1.5
+
+
+def fine_groups(segments: Segments, fewest: int = 2) -> np.ndarray:
+    """Average linkage, stopped at twice the root of the number of segments in each block."""
+    from scipy.cluster.hierarchy import fcluster, linkage
+
+    labels = np.zeros(0, int)
+    for block in np.array_split(segments.vectors, math.ceil(len(segments) / BLOCK_SEGMENTS)):
+        likeness = (block @ block.T)[np.triu_indices(len(block), 1)]
+        tree = linkage(likeness.max() - likeness, "average")
+        tree[:, 2] = np.arange(len(tree))  # Or else ties could leave fewer groups than asked for.
+        count = max(int(GROUPS_PER_ROOT * len(block) ** 0.5), fewest)
+        labels = np.r_[labels, labels.max(initial=-1) + fcluster(tree, count, "maxclust")]
+    return labels
+
+
+def merged(
+    segments: Segments, labels: np.ndarray, threshold: float, speakers: int | None
+) -> np.ndarray:
+    """Joins the nearest two groups until all pass the threshold, and then each that is too
+    brief to be a voice to its nearest. It stops early at `speakers` groups, or goes on to that
+    many, by Ward's criterion, which spares the large."""
+    labels = consecutive(labels)
+    groups = segments.grouped(labels)
+    while len(groups.counts) > (speakers or 1):
+        distances, weights = groups.distances(), groups.weights
+        if distances.min() > threshold * segments.spread:
+            if groups.seconds.min() < LEAST_VOICE_SECONDS:
+                distances[np.arange(len(weights)) != groups.seconds.argmin()] = np.inf
+            elif speakers:
+                distances /= 1 / weights[:, None] + 1 / weights
+            else:
+                break
+        kept, gone = sorted(divmod(int(distances.argmin()), len(weights)))
+        groups = groups.merged(kept, gone)
+        labels = np.where(labels == gone, kept, labels - (labels > gone))
+    return labels
+
+
+def consecutive(labels: np.ndarray) -> np.ndarray:
+    """The same groups, numbered from 0 with no gaps."""
+    return np.unique_inverse(labels).inverse_indices
