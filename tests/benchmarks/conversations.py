@@ -32,6 +32,7 @@ class Kind(NamedTuple):
 KINDS = {
     "Five voices, no gaps": Kind(),
     "Five voices, gaps": Kind(gap=(0.1, 0.8)),
+    "Three voices in 20 s": Kind(voices=3, seconds=20, gap=(0, 0.3), count=20),
     "Five children": Kind("children", seconds=60, gap=(0, 0.3)),
     "Five voices in a noisy room": Kind(gap=(0, 0.5), channel="room"),
     "Two on the telephone": Kind(

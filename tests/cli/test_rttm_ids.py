@@ -12,8 +12,8 @@ class OneTurn:
     def __init__(self, path, registry):
         pass
 
-    def timeline(self, clip, **options):
-        return [Turn(0.5, 2, "ana", 1)]
+    def timelines(self, clips, **options):
+        return [[Turn(0.5, 2, "ana", 1, "ana")]] * len(clips)
 
 
 def test_identify_gives_each_recording_its_own_file_id(tmp_path, monkeypatch, capsys):

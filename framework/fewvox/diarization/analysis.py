@@ -34,9 +34,9 @@ class Analysis(NamedTuple):
 
 
 def analyse(samples: np.ndarray, rate: int, detector: Detector) -> Analysis:
-    gain = SPEECH_LEVEL / max(float(np.linalg.norm(samples)) / len(samples) ** 0.5, 1e-12)
     hop = hop_of(rate)
     pieces = equal_pieces(samples[: len(samples) // hop * hop].reshape(-1, hop), PIECE_FRAMES)
+    gain = SPEECH_LEVEL / max(float(np.mean([piece.var() for piece in pieces])) ** 0.5, 1e-12)
     parts = []
     with stage("speech", len(pieces)) as advance:
         for part in on_threads(partial(_analyse, detector, rate, gain), pieces):

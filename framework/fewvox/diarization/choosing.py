@@ -7,7 +7,7 @@ from fewvox.registry.recipes.recipe import Recipe
 from fewvox.registry.recipes.settings import Table, build
 from fewvox.registry.registry import Registry
 
-TELEPHONE_SPREAD = 0.85
+TELEPHONE_SPREAD = 0.8
 
 
 def embedder_of(recipe: Recipe) -> Embedder:

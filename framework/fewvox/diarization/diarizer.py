@@ -22,6 +22,8 @@ from fewvox.pipeline.features.decoding import decoding_rate
 
 MARGIN_FRAMES = 5
 """Of the silence beside a segment, which the network hears too."""
+MANY_SEGMENTS, CORE_FRAMES = 200, 62
+"""With more, voices are known well enough from the core of each segment, which saves a third."""
 
 
 class Voices(NamedTuple):
@@ -67,22 +69,32 @@ class Diarizer:
         self, samples: np.ndarray, speech: np.ndarray, spans: np.ndarray
     ) -> tuple[np.ndarray, Segments | None]:
         """The spans that can be embedded, and their segments."""
-        rate, hop, clips = self.sample_rate, hop_of(self.sample_rate), []
-        for start, stop in spans.tolist():
-            early, late = max(start - MARGIN_FRAMES, 0), stop + MARGIN_FRAMES
-            first = start if speech[early:start].any() else early
-            last = stop if speech[stop:late].any() else late
-            clips.append(
-                Clip("segment", samples=samples[first * hop : last * hop], sample_rate=rate)
-            )
+        rate, hop, heard = self.sample_rate, hop_of(self.sample_rate), _heard(speech, spans)
+        clips = (Clip("segment", samples=samples[a:b], sample_rate=rate) for a, b in heard * hop)
         corpus = Corpus(clips, _AllSpeech())
         if not (found := self.embedder.of_usable(corpus)):
             return spans, None
+        seconds = np.minimum(np.diff(spans), np.diff(heard))[list(found), 0] / FRAME_RATE
         spans, facts = spans[list(found)], filter(None, corpus.facts)
         narrowband = 2 * sum(each.narrowband for each in facts) > len(found)
-        return spans, Segments(
-            np.array(list(found.values())), spans / FRAME_RATE, spread_of(self.embedder, narrowband)
-        )
+        embeddings, spread = np.array(list(found.values())), spread_of(self.embedder, narrowband)
+        return spans, Segments(embeddings, spans / FRAME_RATE, seconds, spread)
+
+
+def _heard(speech: np.ndarray, spans: np.ndarray) -> np.ndarray:
+    """The frames that are embedded for each segment."""
+    heard, is_long = spans.copy(), len(spans) > MANY_SEGMENTS
+    for place, (start, stop) in enumerate(spans.tolist()):
+        if is_long and stop - start > CORE_FRAMES:
+            # The weights peak in the middle, which breaks a tie in its favour.
+            weighted = speech[start:stop] * (1 + np.hanning(stop - start) / CORE_FRAMES)
+            first = start + np.convolve(weighted, np.ones(CORE_FRAMES), "valid").argmax()
+            heard[place] = first, first + CORE_FRAMES
+            continue
+        early, late = max(start - MARGIN_FRAMES, 0), stop + MARGIN_FRAMES
+        heard[place, 0] = start if speech[early:start].any() else early
+        heard[place, 1] = stop if speech[stop:late].any() else late
+    return heard
 
 
 def cluster(clusterer: Clusterer, segments: Segments, speakers: int | None) -> np.ndarray:

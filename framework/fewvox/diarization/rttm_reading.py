@@ -39,17 +39,23 @@ def parse_line(line: str, origin: str) -> Record | None:
     fields = line.lstrip("\ufeff").split()
     if not fields or fields[0].startswith((";", "#")) or fields[0].upper() in OTHER_TYPES:
         return None
-    try:
-        start, seconds = map(float, fields[3:5])
-    except ValueError:
-        start = seconds = math.nan
-    if fields[0].upper() != "SPEAKER" or len(fields) <= NAME_FIELD or math.isnan(start + seconds):
+    # A space in the recording's id would shift the length into the place after it.
+    start, seconds, shifted = map(_number, [*fields[3:6], "", "", ""][:3])
+    is_whole = len(fields) > NAME_FIELD and not math.isnan(start + seconds) and math.isnan(shifted)
+    if fields[0].upper() != "SPEAKER" or not is_whole:
         example = "SPEAKER talk 1 0.50 2.25 <NA> <NA> ana <NA> <NA>"
         raise InputError(f"{origin}: is not RTTM, whose lines read `{example}`")
     if min(start, seconds) < 0 or math.isinf(start + seconds):
         raise InputError(f"{origin}: a turn cannot start at {start:g} s and last {seconds:g} s")
     name = " ".join(fields[NAME_FIELD:-FIELDS_AFTER_NAME] or fields[NAME_FIELD:][:1])
     return Record(normalise_id(fields[1]), start, start + seconds, normalise_id(name))
+
+
+def _number(field: str) -> float:
+    try:
+        return float(field)
+    except ValueError:
+        return math.nan
 
 
 class Rttm(NamedTuple):
@@ -73,8 +79,8 @@ class Rttm(NamedTuple):
     @classmethod
     def of(cls, origin: str, records: Iterable[Record | None]) -> Self:
         turns = defaultdict(list)
-        for recording, *turn in filter(None, records):
-            turns[recording].append(tuple(turn))
+        for recording, start, end, speaker in filter(None, records):
+            turns[recording].append((start, end, speaker))
         for recording, own in turns.items():
             if len({speaker for *_, speaker in own}) > MAX_RTTM_SPEAKERS:
                 limit = f"more than the limit of {MAX_RTTM_SPEAKERS:,} speakers"

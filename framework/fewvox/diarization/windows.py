@@ -26,8 +26,9 @@ class WindowEmbedder:
         for place, vector in found.items():
             facts = corpus.entries[rows[place]].facts
             assert facts
-            spread, span = spread_of(self._embedder, facts.narrowband), [0, facts.speech_seconds]
-            windows[rows[place]] = Segments(vector[None], np.array([span]), spread)
+            spans, seconds = np.array([[0, facts.duration]]), np.array([facts.speech_seconds])
+            spread = spread_of(self._embedder, facts.narrowband)
+            windows[rows[place]] = Segments(vector[None], spans, seconds, spread)
         return windows
 
     @cached_property

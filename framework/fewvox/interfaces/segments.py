@@ -11,7 +11,9 @@ HALF_RELIABLE_SECONDS = 0.7
 """An embedding of so much speech is half voice and half noise."""
 LASTING_NOISE = 0.15
 """What no length of speech averages out, on the scale where the voice itself is about 1."""
-LEAST_LENGTH = 0.5
+LEAST_LENGTH, GREATEST_LENGTH = 0.5, 0.9
+"""Of a voice's mean, squared. Segments that are more alike than that share words or a noise as well
+as a voice, which must not set them apart from the rest of that person's speech."""
 
 
 @dataclass(frozen=True)
@@ -22,16 +24,13 @@ class Segments:
     """Of unit length."""
     spans: Float[np.ndarray, "segments 2"]
     """The start and end of each, in seconds."""
+    seconds: Float[np.ndarray, " segments"]
+    """How much of each was embedded."""
     spread: float = 1.0
     """How far apart voices lie with this network and in this band, where 1 is CAM++'s wide band."""
 
     def __len__(self) -> int:
         return len(self.spans)
-
-    @cached_property
-    def seconds(self) -> Float[np.ndarray, " segments"]:
-        """The length of each."""
-        return np.diff(self.spans)[:, 0]
 
     @cached_property
     def vectors(self) -> Float[np.ndarray, "segments dim"]:
@@ -86,6 +85,8 @@ class Groups(NamedTuple):
                 means / np.sqrt(lengths.clip(LEAST_LENGTH))[:, None],
                 np.ones_like(lengths),
             )
+        else:
+            lengths = lengths.clip(max=GREATEST_LENGTH)
         distances = lengths[:, None] + lengths - 2 * means @ means.T
         np.fill_diagonal(distances, np.inf)
         return distances
@@ -95,12 +96,12 @@ class Groups(NamedTuple):
         totals = [total.copy() for total in self]
         for total in totals:
             total[kept] += total[gone]
-        return self._make(totals).without(gone)
+        return type(self)(*totals).without(gone)
 
     def without(self, gone: int) -> Self:
         """All the other groups."""
-        return self._make(np.delete(total, gone, 0) for total in self)
+        return type(self)(*(np.delete(total, gone, 0) for total in self))
 
     def joined(self, others: Self) -> Self:
         """These groups, and then the others."""
-        return self._make(map(np.concatenate, zip(self, others, strict=True)))
+        return type(self)(*map(np.concatenate, zip(self, others, strict=True)))

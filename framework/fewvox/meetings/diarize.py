@@ -123,7 +123,7 @@ def _diarizer(
     own = {key: value for key, value in changes.items() if key.startswith("clusterer.")}
     changes = {key: value for key, value in changes.items() if key not in own}
     built = build_clusterer(registry, clusterer, {k.partition(".")[2]: v for k, v in own.items()})
-    recipe = recipe or (gallery and network_alone(gallery.recipe))
+    recipe = recipe or (network_alone(gallery.recipe) if gallery else None)
     recipe = recipe or available_recipe("speech_recipe", changes, registry)
     return Diarizer(embedder_of(load_recipe(recipe, changes, registry)), built)
 

@@ -55,7 +55,7 @@ def made_up_segments(speakers: np.ndarray, seed: int = 0) -> Segments:
     vectors += rng.normal(size=vectors.shape) / np.sqrt(seconds)[:, None]
     edges = np.cumulative_sum(seconds, include_initial=True)
     embeddings = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-    return Segments(embeddings, np.column_stack([edges[:-1], edges[1:]]))
+    return Segments(embeddings, np.column_stack([edges[:-1], edges[1:]]), seconds)
 
 
 def _taking_turns(voices: int) -> np.ndarray:

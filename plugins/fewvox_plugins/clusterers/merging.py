@@ -9,7 +9,8 @@ from fewvox import Segments
 BLOCK_SEGMENTS = 1500
 """Segments are compared pair by pair only within a block, so that time grows with the length."""
 GROUPS_PER_ROOT = 2
-LEAST_VOICE_SECONDS = 1.5
+BRIEF_SECONDS = 1.3
+"""A group of so little speech must lie twice the threshold away to be a voice of its own."""
 
 
 def fine_groups(segments: Segments, fewest: int = 2) -> np.ndarray:
@@ -29,21 +30,18 @@ def fine_groups(segments: Segments, fewest: int = 2) -> np.ndarray:
 def merged(
     segments: Segments, labels: np.ndarray, threshold: float, speakers: int | None
 ) -> np.ndarray:
-    """Joins the nearest two groups until all pass the threshold, and then each that is too
-    brief to be a voice to its nearest. It stops early at `speakers` groups, or goes on to that
-    many, by Ward's criterion, which spares the large."""
+    """Joins the nearest two groups until all pass the threshold. It stops early at `speakers`
+    groups, or goes on to that many by Ward's criterion, which spares the large."""
     labels = consecutive(labels)
     groups = segments.grouped(labels)
     while len(groups.counts) > (speakers or 1):
         distances, weights = groups.distances(), groups.weights
-        if distances.min() > threshold * segments.spread:
-            if groups.seconds.min() < LEAST_VOICE_SECONDS:
-                distances[np.arange(len(weights)) != groups.seconds.argmin()] = np.inf
-            elif speakers:
-                distances /= 1 / weights[:, None] + 1 / weights
-            else:
+        doubt = 1 + (BRIEF_SECONDS / np.minimum.outer(groups.seconds, groups.seconds)) ** 2
+        if (costs := distances - threshold * segments.spread * doubt).min() > 0:
+            if not speakers:
                 break
-        kept, gone = sorted(divmod(int(distances.argmin()), len(weights)))
+            costs = distances / np.add.outer(1 / weights, 1 / weights)
+        kept, gone = sorted(divmod(int(costs.argmin()), len(weights)))
         groups = groups.merged(kept, gone)
         labels = np.where(labels == gone, kept, labels - (labels > gone))
     return labels
