@@ -14,13 +14,13 @@ from fewvox.interfaces.segments import Segments
 class Clusterer(Plugin):
     """The step of diarization that decides how many people speak, and which segments are whose.
 
-    Groups are one voice if their `Groups.distances` are below `threshold` times `Segments.spread`.
-    That also decides whether a stranger is one who was heard before.
+    Groups are one voice if they have no `Groups.margins` over `threshold` × `Segments.spread`.
+    The threshold also decides whether a stranger is one who was heard before.
     """
 
     threshold: Annotated[
         float, setting("The distance between two people's voices, at least; less finds more", 0, 4)
-    ] = eqx.field(default=0.55, kw_only=True)
+    ] = eqx.field(default=0.53, kw_only=True)
 
     @abstractmethod
     def cluster(self, segments: Segments, speakers: int | None) -> Int[np.ndarray, " segments"]:

@@ -14,6 +14,10 @@ LASTING_NOISE = 0.15
 LEAST_LENGTH, GREATEST_LENGTH = 0.5, 0.9
 """Of a voice's mean, squared. Segments that are more alike than that share words or a noise as well
 as a voice, which must not set them apart from the rest of that person's speech."""
+OWN_SHARE = 0.7
+"""How much of a mean's shortfall from that length counts. Children's are short, and lie close."""
+BRIEF_SECONDS = 1.6
+"""A group of so little speech must lie twice the threshold away to be a voice of its own."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +77,7 @@ class Groups(NamedTuple):
 
     def distances(self, by_direction: bool = False) -> Float[np.ndarray, "groups groups"]:
         """The squared distances between the groups' means, less what `scatter` explains. They are
-        about 0 for one voice, however little speech there is. The diagonal is infinite.
+        near 0 for one voice, however little speech there is. The diagonal is infinite.
 
         `by_direction` first gives each mean a length of 1. That is stricter with groups of mixed
         or noisy speech, whose means are short, and so all lie near each other.
@@ -86,10 +90,15 @@ class Groups(NamedTuple):
                 np.ones_like(lengths),
             )
         else:
-            lengths = lengths.clip(max=GREATEST_LENGTH)
+            lengths = GREATEST_LENGTH - OWN_SHARE * (GREATEST_LENGTH - lengths).clip(0)
         distances = lengths[:, None] + lengths - 2 * means @ means.T
         np.fill_diagonal(distances, np.inf)
         return distances
+
+    def margins(self, threshold: float) -> Float[np.ndarray, "groups groups"]:
+        """How far `distances` pass the threshold, which is higher for a brief group."""
+        doubt = (BRIEF_SECONDS / np.minimum.outer(self.seconds, self.seconds)) ** 2
+        return self.distances() - threshold * (1 + doubt)
 
     def merged(self, kept: int, gone: int) -> Self:
         """With the group `gone` added to `kept`. Those after it move down by one."""

@@ -9,8 +9,6 @@ from fewvox import Segments
 BLOCK_SEGMENTS = 1500
 """Segments are compared pair by pair only within a block, so that time grows with the length."""
 GROUPS_PER_ROOT = 2
-BRIEF_SECONDS = 1.3
-"""A group of so little speech must lie twice the threshold away to be a voice of its own."""
 
 
 def fine_groups(segments: Segments, fewest: int = 2) -> np.ndarray:
@@ -35,13 +33,11 @@ def merged(
     labels = consecutive(labels)
     groups = segments.grouped(labels)
     while len(groups.counts) > (speakers or 1):
-        distances, weights = groups.distances(), groups.weights
-        doubt = 1 + (BRIEF_SECONDS / np.minimum.outer(groups.seconds, groups.seconds)) ** 2
-        if (costs := distances - threshold * segments.spread * doubt).min() > 0:
+        if (costs := groups.margins(threshold * segments.spread)).min() > 0:
             if not speakers:
                 break
-            costs = distances / np.add.outer(1 / weights, 1 / weights)
-        kept, gone = sorted(divmod(int(costs.argmin()), len(weights)))
+            costs = groups.distances() / np.add.outer(1 / groups.weights, 1 / groups.weights)
+        kept, gone = sorted(divmod(int(costs.argmin()), len(costs)))
         groups = groups.merged(kept, gone)
         labels = np.where(labels == gone, kept, labels - (labels > gone))
     return labels

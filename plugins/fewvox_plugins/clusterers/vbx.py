@@ -21,7 +21,7 @@ LEAST_SEGMENTS = 0.3
 class Vbx(Clusterer):
     """Refines an agglomerative grouping with a Bayesian HMM, which drops needless speakers."""
 
-    scale: Annotated[float, setting("Of the log likelihoods, Fa", 0.1, 1000)] = 10.0
+    scale: Annotated[float, setting("Of the log likelihoods, Fa", 0.1, 1000)] = 13.0
     loop: Annotated[
         float, setting("The chance that a speaker goes on where there is no pause", 0, 0.999)
     ] = 0.6
