@@ -5,7 +5,6 @@
 
 import os
 import tempfile
-import time
 import warnings
 from contextlib import chdir
 from functools import cache
@@ -18,6 +17,7 @@ from degradations import RATE
 from harness import FEWVOX, SPEECH, empty_cache, header, row, run_chosen, seconds_of, timed_process
 
 import fewvox
+from fewvox.core.parallel import on_processes
 from fewvox.measures import DiarizationErrors, diarization_errors
 
 PEER = os.environ.get("SENKO_PYTHON")
@@ -138,13 +138,15 @@ def speed():
         row(f"{length:.0f} s", job, round(length / job), *cells, first)
 
 
+def _long_file(seconds):
+    return saved(talk := long_talk(seconds)), talk.turns
+
+
 def hours():
     header("Audio", "Process, s", "Peak, MiB", "DER, %", "Speakers, of 8")
     for length in (1, 3):
-        talk = long_talk(3600 * length)
-        file, truth = saved(talk), talk.turns
-        del talk
-        time.sleep(5)  # For the file to reach the disk.
+        # A child's peak memory starts from this process's, so another makes the file.
+        [(file, truth)] = on_processes(_long_file, [3600 * length], 1)
         run = timed_process(*FEWVOX, "diarize", file, "--json")
         turns = [tuple(turn.values()) for turn in run.answer["turns"]]
         rate, count = (

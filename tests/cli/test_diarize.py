@@ -165,7 +165,8 @@ def test_a_second_voice_is_marked_in_a_real_meeting(shared):
         ("enrol g call.flac --turns call.rttm", "needs --turns and --speaker"),
         ("enrol g call.flac --turns call.rttm --speaker A --label 128", "did you mean '1284'"),
         ("enrol g call.flac --turns call.rttm --speaker A --label (unknown)", "several people"),
-        ("enrol g short.flac --turns call.rttm --speaker 1284", "another recording's"),
+        ("enrol g short.flac --turns call.rttm --speaker 1284", "'call', not 'short'"),
+        ("diarize short.flac --transcript call.rttm -o g.rttm", "another recording's"),
     ],
 )
 def test_mistakes_are_named(talk, cli, options, message, tmp_path):

@@ -18,7 +18,7 @@ plugins_app = typer.Typer(invoke_without_command=True)
 def plugins(
     context: typer.Context, files: options.Plugins = None, as_json: options.Json = False
 ) -> None:
-    """List the installed features, models, scorers and mixture rules, with their settings."""
+    """List the installed parts, such as features, models and clusterers, with their settings."""
     if context.invoked_subcommand:
         return
     from fewvox.registry.catalogue import describe_parts
@@ -38,7 +38,7 @@ def plugins(
 @plugins_app.command()
 def check(
     context: typer.Context,
-    name: Annotated[str, typer.Argument(help="A feature, model, scorer, mixture rule or recipe.")],
+    name: Annotated[str, typer.Argument(help="A part, such as a model, or a recipe.")],
     kind: Annotated[
         str | None, typer.Option(help="Check only the part of this kind, such as model.")
     ] = None,

@@ -6,6 +6,7 @@ says where within it the turn begins or ends.
 
 import numpy as np
 
+from fewvox.core.spans import marked_runs
 from fewvox.diarization.analysis import Analysis
 from fewvox.diarization.posteriors import speaker_posteriors
 from fewvox.interfaces.segments import Segments
@@ -16,6 +17,8 @@ DOUBT = 8
 """The cepstra count by the share of segments that they get right, to this power. They mislead when
 one voice is heard over changing sounds."""
 PRIOR_FRAMES = 5
+SHORTEST_TURN_FRAMES = 8
+"""Less is a flicker, and is left to the neighbours as a pause would be."""
 SWITCH_IN_SPEECH, SWITCH_IN_PAUSE = 0.01, 0.05
 
 
@@ -36,6 +39,10 @@ def resegment(
         switches = np.where(speech, SWITCH_IN_SPEECH, SWITCH_IN_PAUSE)
         switches[1:][np.diff(frames) > 1] = 1
         owners = speaker_posteriors(emissions, switches, np.full(count, 1 / count)).argmax(1)
+        for speaker in range(count):
+            for start, stop in marked_runs(owners == speaker).tolist():
+                if stop - start < SHORTEST_TURN_FRAMES:
+                    owners[start:stop] = NOBODY
         while len(lost := np.setdiff1d(labels, owners)):
             owners = np.where(np.isin(first, lost), first, owners)
     found = np.full(len(analysis.speech), NOBODY)

@@ -9,7 +9,7 @@ import numpy as np
 from fewvox.core.sequences import equal_pieces, evenly
 from fewvox.core.spans import covered, marked_runs
 from fewvox.diarization.analysis import FRAME_RATE
-from fewvox.diarization.resegmentation import NOBODY
+from fewvox.diarization.resegmentation import NOBODY, SHORTEST_TURN_FRAMES
 from fewvox.measures.diarization import Spoken
 
 LONGEST_PAUSE_FRAMES, MARGIN_FRAMES = 55, 12
@@ -101,6 +101,7 @@ def _second_voices(owners: np.ndarray, overlap: np.ndarray) -> np.ndarray:
     second, reach = np.full_like(owners, NOBODY), SECOND_VOICE_REACH_FRAMES
     for start, stop, speaker in _stretches(np.where(overlap, owners, NOBODY)):
         near = np.arange(max(start - reach, 0), min(stop + reach, len(owners)))
-        if len(others := near[(owners[near] != speaker) & (owners[near] != NOBODY)]):
+        others = near[(owners[near] != speaker) & (owners[near] != NOBODY)]
+        if len(others) and stop - start >= SHORTEST_TURN_FRAMES:
             second[start:stop] = owners[others[np.abs(others - (start + stop) / 2).argmin()]]
     return second

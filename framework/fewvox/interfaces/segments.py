@@ -18,6 +18,7 @@ OWN_SHARE = 0.7
 """How much of a mean's shortfall from that length counts. Children's are short, and lie close."""
 BRIEF_SECONDS = 1.6
 """A group of so little speech must lie twice the threshold away to be a voice of its own."""
+SLIGHT_SHARE, MOST_SLIGHTNESS = 0.08, 0.75
 
 
 @dataclass(frozen=True)
@@ -96,8 +97,11 @@ class Groups(NamedTuple):
         return distances
 
     def margins(self, threshold: float) -> Float[np.ndarray, "groups groups"]:
-        """How far `distances` pass the threshold, which is higher for a brief group."""
-        doubt = (BRIEF_SECONDS / np.minimum.outer(self.seconds, self.seconds)) ** 2
+        """How far `distances` pass the threshold. It is raised for a group that is brief, or slight
+        beside the other, since that may be no more than one person's odd moments."""
+        less, more = (each.outer(self.seconds, self.seconds) for each in (np.minimum, np.maximum))
+        slightness = ((SLIGHT_SHARE * more / less) ** 2).clip(max=MOST_SLIGHTNESS)
+        doubt = np.maximum((BRIEF_SECONDS / less) ** 2, slightness)
         return self.distances() - threshold * (1 + doubt)
 
     def merged(self, kept: int, gone: int) -> Self:

@@ -65,4 +65,6 @@ class Embedder:
         spoken = corpus.extract_spoken(self.recipe.features, Band.WIDE)
         rows = [row for row, clip in spoken.items() if len(clip.frames[0])]
         vectors = (vector.astype(float) for vector in (self(corpus.subset(rows)) if rows else ()))
+        for entry in corpus.entries:
+            entry.audio = None  # Or else a corpus would keep a copy of much of a long recording.
         return {row: x / (np.linalg.norm(x) or 1) for row, x in zip(rows, vectors, strict=True)}
