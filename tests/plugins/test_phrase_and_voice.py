@@ -54,7 +54,7 @@ def test_one_small_file_serves_both_bands(name):
 
 def test_all_the_shipped_weights_are_under_12_mb():
     files = list(Path(fewvox_plugins.__file__).parent.rglob("*.safetensors"))
-    assert len(files) == 3
+    assert len(files) == 4
     assert sum(file.stat().st_size for file in files) < 12e6
 
 

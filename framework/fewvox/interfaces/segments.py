@@ -86,10 +86,8 @@ class Groups(NamedTuple):
         means = self.means
         lengths = np.vecdot(means, means) - self.scatter / self.weights
         if by_direction:
-            means, lengths = (
-                means / np.sqrt(lengths.clip(LEAST_LENGTH))[:, None],
-                np.ones_like(lengths),
-            )
+            means = means / np.sqrt(lengths.clip(LEAST_LENGTH))[:, None]
+            lengths = np.ones_like(lengths)
         else:
             lengths = GREATEST_LENGTH - OWN_SHARE * (GREATEST_LENGTH - lengths).clip(0)
         distances = lengths[:, None] + lengths - 2 * means @ means.T

@@ -57,10 +57,8 @@ def extract_embeddings(
     """
     recipe = load_recipe(recipe, settings)
     able = embedding_branches(recipe) or recipe.branches[:1]
-    chosen, corpus = (
-        recipe.choose_branch(branch, able, "embeddings"),
-        _corpus(recipe, source, pattern),
-    )
+    chosen = recipe.choose_branch(branch, able, "embeddings")
+    corpus = _corpus(recipe, source, pattern)
     embedder = Embedder(recipe, chosen, background, seed, pattern)
     found = _for_each_clip(embedder.recipe, corpus, embedder)
     yield from (named for _, named in sorted(found, key=itemgetter(0)))
