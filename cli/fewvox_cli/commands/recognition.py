@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, BadParameter, Exit, Option
 
 import fewvox
-from fewvox.core.text import printable
+from fewvox.core.text import UNKNOWN, printable
 from fewvox.decisions.rates import IDENTIFY_FALSE_ALARMS, VERIFY_FALSE_ALARMS
 from fewvox_cli import options
 from fewvox_cli.context import Enrolling, Running
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from fewvox.gallery.results import Identification, Turn, Verification
 
 REJECTED = 1
-UNKNOWN = "(unknown)"
 EVIDENCE = "score", "threshold", "confidence"
 
 GalleryPath = Annotated[Path, Argument(metavar="GALLERY", help="The gallery's file.")]

@@ -2,6 +2,9 @@
 
 import re
 
+UNKNOWN = "(unknown)"
+"""What tables show for any stranger, where strangers are not told apart."""
+
 
 def printable(text: str) -> str:
     """`text` with control characters spelt out, since they would act on a terminal or a page."""

@@ -8,8 +8,6 @@ import numpy as np
 from fewvox.interfaces.clusterer import Clusterer
 from fewvox.interfaces.segments import Groups, Segments
 
-UNKNOWN = "(unknown)"
-"""What tables show for any stranger, where strangers are not told apart."""
 MOST_REMEMBERED = 200
 
 

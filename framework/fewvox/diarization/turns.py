@@ -66,14 +66,14 @@ def clean_spans(turns: Spoken, speaker: Hashable) -> np.ndarray:
 
 
 def excerpts(samples: np.ndarray, rate: int, spans: np.ndarray) -> list[np.ndarray]:
-    """Those spans of the samples as short pieces at one level, thinned out by `spread`."""
+    """Those spans of the samples as short pieces at one level, and `thinned`."""
     cuts = (samples[start:stop] for start, stop in (spans * rate).round().clip(0).astype(int))
     pieces = [piece for cut in cuts for piece in equal_pieces(cut, PIECE_SECONDS * rate)]
-    heard = spread([piece for piece in pieces if piece.any()])
+    heard = thinned([piece for piece in pieces if piece.any()])
     return [(piece - piece.mean()) / (np.ptp(piece) or 1) for piece in heard]
 
 
-def spread(pieces: list[np.ndarray]) -> list[np.ndarray]:
+def thinned(pieces: list[np.ndarray]) -> list[np.ndarray]:
     """A minute or so of them, from all along. More would not describe a voice better."""
     return [pieces[place] for place in evenly(len(pieces), MOST_PIECES)]
 

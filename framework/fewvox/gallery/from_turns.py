@@ -8,9 +8,9 @@ import numpy as np
 from fewvox.audio import decode_audio
 from fewvox.core.clips import STANDARD_INPUT, Clip, holding
 from fewvox.core.errors import InputError, suggest
+from fewvox.core.text import UNKNOWN
 from fewvox.diarization.rttm import as_field, file_ids
 from fewvox.diarization.rttm_reading import Paths, Rttm
-from fewvox.diarization.strangers import UNKNOWN
 from fewvox.diarization.turns import CLEAN_SECONDS, clean_spans, excerpts
 from fewvox.pipeline.features.decoding import DECODING_RATE
 from fewvox.sources.labels import normalise_id

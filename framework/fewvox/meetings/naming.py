@@ -8,7 +8,7 @@ import numpy as np
 
 from fewvox.core.clips import Clip
 from fewvox.diarization.strangers import stranger_labels
-from fewvox.diarization.turns import clean_spans, excerpts, spread
+from fewvox.diarization.turns import clean_spans, excerpts, thinned
 from fewvox.gallery.gallery import Gallery
 from fewvox.gallery.results import Identification
 from fewvox.measures.diarization import Spoken
@@ -43,7 +43,7 @@ class Namer:
                 if not len(spans):
                     spans = np.array([turn[:2] for turn in turns if turn[2] == voice])
                 pieces = excerpts(samples, self._rate, spans)
-                self._speech[voice] = spread(self._speech[voice] + pieces)
+                self._speech[voice] = thinned(self._speech[voice] + pieces)
 
     def names(self, are_distinct: bool) -> dict[Hashable, Name]:
         """With `are_distinct`, no two voices of one recording get the same name."""

@@ -1,6 +1,5 @@
 """What `diarize` returns."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -58,7 +57,3 @@ class Diarization:
             seconds = {name: round(value, 3) for name, value in asdict(self.errors).items()}
             fields |= {"der": self.errors.rate, "der_seconds": seconds}
         return fields
-
-
-def total_errors(results: Sequence[Diarization]) -> DiarizationErrors:
-    return DiarizationErrors.total(each.errors for each in results if each.errors)
